@@ -1,0 +1,13 @@
+from ._version import __version__ as __version__
+from .comparison import Comparison as Comparison
+from .errors import DetlabError as DetlabError
+from .errors import InputError as InputError
+from .errors import UsageError as UsageError
+from .hashes.comparison import HashComparison as HashComparison
+from .hashes.comparison import compare_hashes as compare_hashes
+from .hashes.read import read_hashes as read_hashes
+from .traces.api import compare_trace as compare_trace
+from .traces.api import read_trace as read_trace
+from .traces.api import replay as replay
+from .traces.comparison import TraceComparison as TraceComparison
+from .traces.trace import Trace as Trace

@@ -1,0 +1,206 @@
+"""Turns a file, however it was compressed or encoded, into UTF-8 chunks of whole lines."""
+
+import codecs
+import hashlib
+import io
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import webencodings
+from xopen import xopen
+
+from detlab.errors import InputError, UsageError, os_errors
+from detlab.text import distinct, storable
+
+PathLike = str | os.PathLike[str]
+
+MAX_LINE_BYTES = 128 << 20
+MAX_EXPANSION = 300
+EXPANSION_FLOOR_BYTES = 1 << 30
+_EAGER_DIGEST_BYTES = 8 << 20
+_PIECE_BYTES = 1 << 16
+
+
+class CutOffError(InputError):
+    """A compressed or UTF-16 file broke off. What came before has been delivered."""
+
+
+@dataclass
+class Source:
+    """Where an input came from, for exports and reports."""
+
+    name: str
+    size: int | None = None
+    sha256: str | None = None
+    path: Path | None = None
+    modified: int = 0
+
+    @classmethod
+    def of(cls, path: PathLike, name: str | None = None) -> "Source":
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"expected the path of a file, not {type(path).__name__}")
+        file = Path(os.path.expanduser(path))
+        with os_errors("read", file):
+            status = file.stat()
+        if file.is_dir():
+            raise InputError(f"{file} is a folder, not a file")
+        name = storable(name or file.name)
+        source = cls(name, status.st_size, None, file.absolute(), status.st_mtime_ns)
+        if status.st_size <= _EAGER_DIGEST_BYTES:
+            source.describe()
+        return source
+
+    def changed(self) -> bool:
+        if self.path is None or not self.path.is_file():
+            return False
+        status = self.path.stat()
+        return (status.st_size, status.st_mtime_ns) != (self.size, self.modified)
+
+    def describe(self) -> dict[str, Any]:
+        """Name, size and digest. A large file is digested only now, if it is still the same."""
+        if self.sha256 is None and self.path and self.path.is_file() and not self.changed():
+            with os_errors("read", self.name), self.path.open("rb") as stream:
+                self.sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+        return {"name": self.name, "size": self.size, "sha256": self.sha256}
+
+
+def short_names(paths: Sequence[PathLike]) -> list[str]:
+    """Each path's file name, with as many folders as it takes to tell them apart."""
+    parts = [Path(os.path.abspath(path)).parts for path in paths]
+    for depth in itertools.count(1):
+        names = ["/".join(part[-depth:]) for part in parts]
+        if len(set(names)) >= len(set(parts)):
+            break
+    return distinct(names)
+
+
+@dataclass(frozen=True)
+class FileRange:
+    """Lines of a plain UTF-8 file, which a worker reads for itself."""
+
+    path: Path
+    start: int
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+
+Chunk = FileRange | bytes
+
+
+def chunk_bytes(chunk: Chunk) -> bytes:
+    if isinstance(chunk, bytes):
+        return chunk
+    # Not mmap: a mapped file that the game truncates would kill the process.
+    with os_errors("read", chunk.path), chunk.path.open("rb") as stream:
+        stream.seek(chunk.start)
+        data = stream.read(chunk.size)
+    if len(data) < chunk.size:
+        raise InputError(f"{chunk.path.name} was truncated while it was being read")
+    return data
+
+
+def chunks(source: Source, size: int, *, max_line: int | None = None) -> Iterator[Chunk]:
+    """Cut a file at line ends into chunks of about `size` bytes."""
+    assert source.path is not None
+    max_line = max_line or MAX_LINE_BYTES
+    with os_errors("read", source.name), xopen(source.path, "rb", threads=0) as stream:
+        pieces = _pieces(source, stream)
+        head = next(pieces, b"")
+        encoding = webencodings.decode(head[:4], "utf-8")[1]
+        if encoding.name != "utf-8":
+            utf8 = _transcoded(source, itertools.chain([head], pieces))
+            yield from _whole_lines(source, utf8, size, max_line)
+            return
+        text = head.removeprefix(codecs.BOM_UTF8)
+        if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
+            yield from _ranges(source, stream, len(head) - len(text), size, max_line)
+        else:
+            yield from _whole_lines(source, itertools.chain([text], pieces), size, max_line)
+
+
+def read_all(source: Source, limit: int) -> bytes:
+    """A whole document of at most `limit` bytes."""
+    parts, total = [], 0
+    for chunk in chunks(source, limit, max_line=limit):
+        total += len(chunk)
+        if total > limit:
+            raise InputError(f"{source.name} is over the limit of {limit >> 20:,} MiB")
+        parts.append(chunk_bytes(chunk))
+    return b"".join(parts)
+
+
+def _pieces(source: Source, stream: Any) -> Iterator[bytes]:
+    limit = max(EXPANSION_FLOOR_BYTES, MAX_EXPANSION * (source.size or 0))
+    total = 0
+    while True:
+        try:
+            piece = stream.read1(_PIECE_BYTES)
+        except Exception as error:  # each decompressor has its own class of error
+            raise CutOffError(f"{source.name} is cut off or damaged: {error}") from None
+        if not piece:
+            return
+        total += len(piece)
+        if total > limit and source.size:
+            raise InputError(
+                f"{source.name} expands to more than {limit >> 20:,} MiB, over {MAX_EXPANSION} "
+                "times its size; if that is real, decompress it first"
+            )
+        yield piece
+
+
+def _transcoded(source: Source, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    try:
+        for text in webencodings.iter_decode(pieces, "utf-8", "surrogatepass")[0]:
+            yield text.encode("utf-8", "surrogatepass")
+    except UnicodeDecodeError as error:
+        raise CutOffError(f"{source.name} is cut off or damaged: {error.reason}") from None
+
+
+def _too_long(source: Source, position: int, limit: int) -> InputError:
+    return InputError(
+        f"{source.name}: the line at byte {position:,} is over the limit of {limit >> 20:,} MiB"
+    )
+
+
+def _ranges(
+    source: Source, stream: IO[bytes], start: int, size: int, max_line: int
+) -> Iterator[FileRange]:
+    assert source.path is not None and source.size is not None
+    while start < source.size:
+        stop = min(start + size, source.size)
+        if stop < source.size:
+            stream.seek(stop)
+            rest = len(stream.readline(max_line + 1))
+            if rest > max_line:
+                raise _too_long(source, stop, max_line)
+            stop = min(stop + rest, source.size)
+        yield FileRange(source.path, start, stop - start)
+        start = stop
+
+
+def _whole_lines(
+    source: Source, pieces: Iterator[bytes], size: int, max_line: int
+) -> Iterator[bytes]:
+    pending, position, whole = bytearray(), 0, 0
+    try:
+        for piece in pieces:
+            if (newline := piece.rfind(b"\n")) >= 0:
+                whole = len(pending) + newline + 1
+            pending += piece
+            if len(pending) - whole > max_line:
+                raise _too_long(source, position + whole, max_line)
+            if whole >= size:
+                yield bytes(memoryview(pending)[:whole])
+                pending, position, whole = pending[whole:], position + whole, 0
+    except CutOffError:
+        if whole:
+            yield bytes(pending[:whole])
+        raise
+    if pending:
+        yield bytes(pending)

@@ -1,0 +1,1 @@
+"""Per-tick hash streams: reading and comparing them."""

@@ -1,0 +1,93 @@
+"""Structural differences between two JSON documents.
+
+Both sides stay as text, and are opened one level at a time only where their text differs. Equal
+subtrees cost a byte comparison, and Python's `True == 1 == 1.0` never gets a say.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+MAX_DEPTH = 200
+
+_decode_level = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str | int | float | bool | None)
+
+
+class TooDeepError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"nested more than {MAX_DEPTH} levels deep")
+
+
+class Difference(NamedTuple):
+    """`orig` and `ours` are JSON text, or None for a side that lacks the path."""
+
+    path: str
+    why: str
+    orig: Raw | None
+    ours: Raw | None
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"bare {name} is not JSON")
+
+
+def parse_json(text: bytes | Raw, **options: Any) -> Any:
+    """The standard parser, which unlike msgspec accepts lone surrogates."""
+    decoded = bytes(text).decode("utf-8", "surrogatepass")
+    try:
+        return json.loads(decoded, parse_constant=_refuse_constant, **options)
+    except RecursionError:
+        raise TooDeepError from None
+
+
+def as_raw(value: Any) -> Raw:
+    return Raw(json.dumps(value, separators=(",", ":")).encode())
+
+
+def open_level(text: Raw) -> Any:
+    """A scalar, or a dict or list whose members are still text."""
+    try:
+        return _decode_level.decode(text)
+    except (msgspec.DecodeError, UnicodeError):
+        value = parse_json(text)
+    if isinstance(value, dict):
+        return {key: as_raw(member) for key, member in value.items()}
+    return [as_raw(member) for member in value] if isinstance(value, list) else value
+
+
+def differences(orig: Raw, ours: Raw, path: str = "", depth: int = 0) -> Iterator[Difference]:
+    """Each place where the documents differ, in the original's order."""
+    if depth > MAX_DEPTH:
+        raise TooDeepError
+    a, b = open_level(orig), open_level(ours)
+    if type(a) is not type(b):
+        yield Difference(path, "type", orig, ours)
+    elif isinstance(a, dict):
+        prefix = f"{path}." if path else ""
+        for key, member in a.items():
+            if key not in b:
+                yield Difference(prefix + key, "missing", member, None)
+            elif member != b[key]:
+                yield from differences(member, b[key], prefix + key, depth + 1)
+        yield from (Difference(prefix + key, "extra", None, b[key]) for key in b if key not in a)
+    elif isinstance(a, list):
+        if len(a) != len(b):
+            yield Difference(path, "len", orig, ours)
+        for index, (x, y) in enumerate(zip(a, b, strict=False)):
+            if x != y:
+                yield from differences(x, y, f"{path}[{index}]", depth + 1)
+    elif a != b:
+        yield Difference(path, "exact", orig, ours)
+
+
+def brief(text: Raw) -> str:
+    """A scalar as JSON, and a container by its size."""
+    value = open_level(text)
+    if isinstance(value, dict):
+        return f"object[{len(value)}]"
+    if isinstance(value, list):
+        return f"array[{len(value)}]"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""JSONL traces of hooked calls: reading, pairing and judging them."""

@@ -1,0 +1,1 @@
+"""Views of a comparison's tables. A view computes no verdict."""

@@ -1,0 +1,28 @@
+"""How every renderer spells a value and colours a verdict."""
+
+from typing import Any
+
+from detlab.text import clip, printable
+
+_CELL_WIDTH = 72
+_LINE_WIDTH = 600
+
+
+def is_number(cell: Any) -> bool:
+    return isinstance(cell, int | float) and not isinstance(cell, bool)
+
+
+def cell_text(cell: Any, width: int = _CELL_WIDTH) -> str:
+    if cell is None:
+        return "-"
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    return clip(printable(clip(str(cell), width)), width)
+
+
+def line_text(line: str) -> str:
+    return cell_text(line, _LINE_WIDTH)
+
+
+def tone(result: str) -> str:
+    return {"OK": "good", "DIVERGED": "bad", "INVALID": "bad"}.get(result, "doubtful")

@@ -1,0 +1,106 @@
+"""Spreads work over processes or a given executor, and shows progress on long reads."""
+
+import itertools
+import os
+import signal
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from detlab.errors import DetlabError
+
+T = TypeVar("T")
+
+# Below this many tasks, starting processes costs more than it saves.
+_POOL_FROM_TASKS = 8
+_MAX_WORKERS = 12
+_CLUSTER_WINDOW = 256
+_PROGRESS_AFTER_SECONDS = 1.0
+
+
+def ordered_map(
+    work: Callable[..., T], tasks: Iterable[tuple[Any, ...]], executor: Executor | None = None
+) -> Generator[T, None, None]:
+    """`work(*task)` for each task in order, with only a few tasks' input in memory at once."""
+    if executor is not None:
+        yield from _windowed(executor, work, tasks, _CLUSTER_WINDOW)
+        return
+    remaining = iter(tasks)
+    head = list(itertools.islice(remaining, _POOL_FROM_TASKS))
+    every = itertools.chain(head, remaining)
+    if len(head) < _POOL_FROM_TASKS or (size := _pool_size()) < 2:
+        yield from itertools.starmap(work, every)
+        return
+    import loky
+
+    pool = loky.get_reusable_executor(
+        size, timeout=10, initializer=_prepare_worker, env={"OPENBLAS_NUM_THREADS": "1"}
+    )
+    try:
+        yield from _windowed(pool, work, every, 3 * size)
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise
+
+
+def _pool_size() -> int:
+    import multiprocessing
+
+    import loky
+
+    if multiprocessing.current_process().daemon:  # may not have children
+        return 1
+    return min(int(loky.cpu_count()), _MAX_WORKERS)
+
+
+def _prepare_worker() -> None:
+    # Ctrl-C reaches the whole process group. The parent ends the workers, without their tracebacks.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _windowed(
+    executor: Executor, work: Callable[..., T], tasks: Iterable[tuple[Any, ...]], window: int
+) -> Iterator[T]:
+    running: deque[Future[T]] = deque()
+    try:
+        for task in tasks:
+            running.append(executor.submit(work, *task))
+            while running and (len(running) >= window or running[0].done()):
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    except BrokenExecutor:
+        raise DetlabError(
+            "a worker process died (killed, or out of memory), so there is no result"
+        ) from None
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Gives a function to report bytes done. A bar appears only once the work proves slow."""
+    started, done = time.monotonic(), 0
+    bar: Any = None
+    watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    wanted = watched and not os.environ.get("DETLAB_NO_PROGRESS")
+
+    def advance(size: int) -> None:
+        nonlocal bar, done
+        done += size
+        if bar is not None:
+            bar.update(size)
+        elif wanted and time.monotonic() - started > _PROGRESS_AFTER_SECONDS:
+            from tqdm.auto import tqdm
+
+            # A compressed file's size says little about the work left.
+            known = total if total and total >= done else None
+            bar = tqdm(desc=label, total=known, initial=done, unit="B", unit_scale=True, leave=False)
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.close()
