@@ -7,7 +7,7 @@ command. These go through buffers instead.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -46,7 +46,7 @@ def slices(data: Array | bytes, offsets: Array, valid: Array | None = None) -> p
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
 
 
-def offsets_of(pieces: Sequence[bytes]) -> Array:
+def offsets_of(pieces: Sequence[Sized]) -> Array:
     """Where each piece starts once they are joined, and where the last one ends."""
     offsets = np.zeros(len(pieces) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)), out=offsets[1:])
@@ -86,12 +86,17 @@ def table_of(columns: Mapping[str, Array | pa.Array]) -> pa.Table:
 
 
 def table_from_rows(schema: Mapping[str, Any], rows: Iterable[Sequence[Any]]) -> pa.Table:
-    """A table from tuples. A column's type is `str` or a NumPy type, and None is null."""
+    """A table from tuples. A column's type is `str`, `list` (of str) or a NumPy type."""
+    import pyarrow as pa
+
     cells = list(zip(*rows, strict=True)) or [()] * len(schema)
     columns = {}
     for (name, kind), column in zip(schema.items(), cells, strict=True):
         if kind is str:
             columns[name] = strings(column)
+        elif kind is list:
+            members = strings([text for texts in column for text in texts])
+            columns[name] = pa.LargeListArray.from_arrays(numbers(offsets_of(column)), members)
         else:
             valid = np.array([cell is not None for cell in column], bool)
             columns[name] = numbers(np.array([cell or 0 for cell in column], kind), valid)
@@ -110,6 +115,13 @@ def run_starts(values: Array) -> Array:
     begins = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=begins[1:])
     return np.flatnonzero(begins)
+
+
+def union(a: Array, b: Array) -> Array:
+    """Of two ascending arrays, in one pass."""
+    merged = np.sort(np.concatenate([a, b]), kind="stable")
+    distinct: Array = merged[run_starts(merged)]
+    return distinct
 
 
 def grouped(keys: Array) -> dict[int, Array]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
 from detlab.arrays import frame
 from detlab.errors import UsageError, did_you_mean
-from detlab.files import Source
-from detlab.summary import Summary
+from detlab.files import PathLike, Source
+from detlab.summary import Case, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,14 +82,40 @@ class Tabular(ABC):
         return render_html(self.summary())
 
 
+class Stored(NamedTuple):
+    """What an export keeps, besides the public tables, so that the comparison can be rebuilt."""
+
+    state: dict[str, Any]
+    tables: dict[str, pa.Table]
+
+
 class Comparison(Tabular):
     kind: ClassVar[str]
     _plotter: ClassVar[str]
     """A function `(figure, comparison)`, named as text so that matplotlib loads on demand."""
+    _explorer: ClassVar[str] = "detlab.views.explorers.tables:TablesExplorer"
 
     def __init__(self, sources: Sequence[Source]) -> None:
         super().__init__()
         self.sources = list(sources)
+        self.exported_to: Path | None = None
+        """The folder that this was loaded from."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options that it was made with, as JSON."""
+        return {}
+
+    @abstractmethod
+    def stored(self) -> Stored: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, stored: Stored, sources: list[Source]) -> Self: ...
+
+    def table_pieces(self, name: str) -> Iterable[pa.Table]:
+        """A table for writing, in pieces if it may be too large to hold."""
+        return [self.arrow(name)]
 
     @property
     @abstractmethod
@@ -116,9 +143,29 @@ class Comparison(Tabular):
         verdict = {"kind": self.kind, "result": self.result, "exit_code": self.exit_code}
         return verdict | self._details(max_diffs)
 
+    def cases(self) -> list[Case]:
+        """Its parts, for `--junit`."""
+        return []
+
     def plot(self) -> Figure:
         from detlab.views.plots.figure import new_figure
 
         figure = new_figure()
         pkgutil.resolve_name(self._plotter)(figure, self)
         return figure
+
+    def explore(self, **options: Any) -> Any:
+        """A live explorer for a notebook."""
+        return pkgutil.resolve_name(self._explorer)(self, **options)
+
+    def to_parquet(self, folder: PathLike) -> Path:
+        """Export every table, with all that `dl.load` needs."""
+        from detlab.store.export import export
+
+        return export(self, folder)
+
+    def report(self, file: PathLike, *, template: PathLike | None = None) -> Path:
+        """Run a report notebook on this comparison, and save it as `.html` or `.ipynb`."""
+        from detlab.views.report import write_report
+
+        return write_report(self, file, template)

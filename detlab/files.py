@@ -5,13 +5,10 @@ import hashlib
 import io
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
-
-import webencodings
-from xopen import xopen
 
 from detlab.errors import InputError, UsageError, os_errors
 from detlab.text import distinct, storable
@@ -105,8 +102,11 @@ def chunk_bytes(chunk: Chunk) -> bytes:
     return data
 
 
-def chunks(source: Source, size: int, *, max_line: int | None = None) -> Iterator[Chunk]:
+def chunks(source: Source, size: int, *, max_line: int | None = None) -> Generator[Chunk]:
     """Cut a file at line ends into chunks of about `size` bytes."""
+    import webencodings  # here, because workers never need them
+    from xopen import xopen
+
     assert source.path is not None
     max_line = max_line or MAX_LINE_BYTES
     with os_errors("read", source.name), xopen(source.path, "rb", threads=0) as stream:
@@ -155,6 +155,8 @@ def _pieces(source: Source, stream: Any) -> Iterator[bytes]:
 
 
 def _transcoded(source: Source, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    import webencodings
+
     try:
         for text in webencodings.iter_decode(pieces, "utf-8", "surrogatepass")[0]:
             yield text.encode("utf-8", "surrogatepass")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,15 @@ class Summary:
     headline: str
     sections: Sequence[Section] = field(default_factory=list)
     """Where to look comes first, and what was not checked last."""
+
+
+class Case(NamedTuple):
+    """A part of a comparison, as a CI page lists it."""
+
+    name: str
+    outcome: str | None
+    """`failure`, `error`, `skipped`, or None for a pass."""
+    message: str = ""
 
 
 def _rest(total: int, most: int, where: str) -> str:

@@ -15,8 +15,8 @@ from detlab.errors import DetlabError
 
 T = TypeVar("T")
 
-# Below this many tasks, starting processes costs more than it saves.
-_POOL_FROM_TASKS = 8
+# Below this much input, starting processes costs more than it saves.
+_POOL_FROM_BYTES = 24 << 20
 _MAX_WORKERS = 12
 _CLUSTER_WINDOW = 256
 _PROGRESS_AFTER_SECONDS = 1.0
@@ -25,14 +25,20 @@ _PROGRESS_AFTER_SECONDS = 1.0
 def ordered_map(
     work: Callable[..., T], tasks: Iterable[tuple[Any, ...]], executor: Executor | None = None
 ) -> Generator[T, None, None]:
-    """`work(*task)` for each task in order, with only a few tasks' input in memory at once."""
+    """`work(*task)` for each task in order, with only a few tasks' input in memory at once.
+
+    A task starts with its input, whose `len` is its size in bytes.
+    """
     if executor is not None:
         yield from _windowed(executor, work, tasks, _CLUSTER_WINDOW)
         return
     remaining = iter(tasks)
-    head = list(itertools.islice(remaining, _POOL_FROM_TASKS))
+    head, weight = [], 0
+    while weight < _POOL_FROM_BYTES and (task := next(remaining, None)):
+        head.append(task)
+        weight += len(task[0])
     every = itertools.chain(head, remaining)
-    if len(head) < _POOL_FROM_TASKS or (size := _pool_size()) < 2:
+    if weight < _POOL_FROM_BYTES or (size := _pool_size()) < 2:
         yield from itertools.starmap(work, every)
         return
     import loky
@@ -97,7 +103,9 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
 
             # A compressed file's size says little about the work left.
             known = total if total and total >= done else None
-            bar = tqdm(desc=label, total=known, initial=done, unit="B", unit_scale=True, leave=False)
+            bar = tqdm(
+                desc=label, total=known, initial=done, unit="B", unit_scale=True, leave=False
+            )
 
     try:
         yield advance

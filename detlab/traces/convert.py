@@ -15,6 +15,7 @@ from detlab.jsondiff import MAX_DEPTH, TooDeepError, as_raw, parse_json
 from detlab.text import clip, quoted
 from detlab.traces.schema import (
     DECIMAL,
+    I64_MAX,
     INTEGER_TYPES,
     VALUE_TYPES,
     Answer,
@@ -73,7 +74,9 @@ def explain(error: msgspec.ValidationError, path: str) -> str:
     """msgspec's message as 'field: fault'."""
     fault, _, at = str(error).partition(" - at `$")
     field = (path + at.rstrip("`")).lstrip(".")
-    fault = re.sub(r"Expected `str` matching regex.*", "expected a hex pointer", fault)
+    fault = re.sub(
+        r"Expected `str` matching regex.*", "expected a decimal integer of 64 bits", fault
+    )
     fault = clip(fault[0].lower() + fault[1:], 160)
     return f"{clip(field, 160)}: {fault}" if field else fault
 
@@ -121,12 +124,15 @@ class Converter:
         if depth > MAX_DEPTH:
             raise TooDeepError
         if not isinstance(raw, dict) or "t" not in raw:
-            raise InvalidRecord(f'{clip(path, 160)}: expected a typed value, {{"t": ..., "v": ...}}')
+            raise InvalidRecord(
+                f'{clip(path, 160)}: expected a typed value, {{"t": ..., "v": ...}}'
+            )
         tag, inner = raw["t"], raw.get("v")
         if not isinstance(tag, str) or tag not in VALUE_TYPES:
             raise InvalidRecord(f"{clip(path, 160)}.t: unknown type {quoted(str(tag))}")
-        if tag in INTEGER_TYPES and isinstance(inner, str) and DECIMAL.match(inner):
-            raw["v"] = int(inner)
+        if tag in INTEGER_TYPES and type(inner) in (int, str) and DECIMAL.match(str(inner)):
+            number = int(str(inner))
+            raw["v"] = str(number) if tag == "enum" and number > I64_MAX else number
         elif tag in ("list", "set") and isinstance(inner, list):
             raw["v"] = [self._value(v, f"{path}.v[{i}]", depth + 1) for i, v in enumerate(inner)]
         elif tag == "struct" and isinstance(inner, dict):

@@ -63,7 +63,9 @@ class FloatPairs:
         """The least tolerance, to three digits, under which all pass. None if none does."""
         with np.errstate(all="ignore"):
             distance = self.ulps if kind == "ulp" else self.gap
-            worst = float(np.max(distance / self.magnitude if kind == "rel" else distance, initial=0))
+            worst = float(
+                np.max(distance / self.magnitude if kind == "rel" else distance, initial=0)
+            )
         if not worst < 1e300:
             return None
         if kind == "ulp":

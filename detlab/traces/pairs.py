@@ -41,20 +41,19 @@ class Pairs(Columns):
     def from_flat(cls, flat: list[Any], rows: Array) -> "Pairs":
         """From the walker's list of path, kind, orig, ours, path, kind ..."""
         kind = np.frombuffer(bytes(flat[1::4]), np.uint8)
-        orig, ours = (_bits(np.fromiter(flat[i::4], object, len(kind)), kind) for i in (2, 3))
+        orig, ours = (to_bits(np.fromiter(flat[i::4], object, len(kind)), kind) for i in (2, 3))
         a, b = orig.view(np.float64), ours.view(np.float64)
         same = np.where(kind >= FIRST_FLOAT, (a == b) | (np.isnan(a) & np.isnan(b)), orig == ours)
         paths = np.fromiter(flat[0::4], np.int32, len(kind))
         return cls(rows, paths, kind, orig, ours).take(~same | (kind >= FIRST_MIXED))
 
 
-def _bits(values: Array, kind: Array) -> Array:
+def to_bits(values: Array, kind: Array) -> Array:
     bits = np.empty(len(values), np.uint64)
-    signed, pointer, real = kind < FIRST_UNSIGNED, kind == PTR, kind >= FIRST_FLOAT
-    unsigned = ~(signed | pointer | real)
+    signed, real = kind < FIRST_UNSIGNED, kind >= FIRST_FLOAT
+    unsigned = ~(signed | real)
     bits.view(np.int64)[signed] = values[signed]
     bits[unsigned] = values[unsigned]
-    bits[pointer] = [int(text, 16) for text in values[pointer].tolist()]
     floats = values[real].astype(np.float64)
     bits.view(np.float64)[real] = np.where(kind[real] == F32, to_single(floats), floats)
     return bits
@@ -92,12 +91,16 @@ def show(value: Any) -> str:
         return json.dumps(value.v)
     if value.t == "f32":
         return str(to_single(np.array(float(value.v)))[()])
-    return str(value.v)
+    return hex(value.v) if value.t == "ptr" else str(value.v)
 
 
 def typed_json(type_name: str, value: Any) -> dict[str, Any]:
     """A leaf in the trace format's own spelling, where wide integers are strings."""
-    if type_name != "json" and type(value) is int and abs(value) > JSON_SAFE:
+    if type_name in ("i64", "enum"):
+        value = int(value)
+    if type_name == "ptr":
+        value = hex(value)
+    elif type_name != "json" and type(value) is int and abs(value) > JSON_SAFE:
         value = str(value)
     elif type(value) is float and not np.isfinite(value):
         value = str(value)

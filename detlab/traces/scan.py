@@ -71,7 +71,9 @@ class _Scanner:
                 else:
                     regions = self._without_outputs(index, call)
             except (ValueError, RecursionError) as error:
-                self.reader.refuse(index, TooDeepError() if type(error) is RecursionError else error)
+                self.reader.refuse(
+                    index, TooDeepError() if type(error) is RecursionError else error
+                )
                 del paired[start:], walker.stale_snapshots[:]
                 continue
             if (block := call.coverage) is not None:
@@ -105,7 +107,9 @@ class _Scanner:
     def _without_outputs(self, index: int, call: Call) -> tuple[str, ...] | None:
         if call.mode != "compare":
             if call.err is not None:
-                self.reader.warn(index, f"err: the hook could not capture this call: {call.err:.200}")
+                self.reader.warn(
+                    index, f"err: the hook could not capture this call: {call.err:.200}"
+                )
             return None
         _require_ours(call)
         self.walker.note("call", Note("err", None, None, None, call.err))
@@ -144,7 +148,9 @@ class _Scanner:
         undeclared[list(self.undeclared)] = list(self.undeclared.values())
         used_policy[self.used_policy] = True
         line = column(1)
-        answer_line = np.array(self.answer_lines, np.int64) if self.replaying else np.full(count, -1)
+        answer_line = (
+            np.array(self.answer_lines, np.int64) if self.replaying else np.full(count, -1)
+        )
         calls = Calls(
             shape=column(2, np.int32),
             line=line,

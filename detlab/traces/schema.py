@@ -59,22 +59,31 @@ class U32(Typed, tag="u32"):
     n: str | None = None
 
 
-def _wide_integer(value: int | str, low: int, high: int) -> int:
-    if isinstance(value, str) and not DECIMAL.match(value):
-        raise ValueError("expected an integer or a decimal string")
-    if not low <= (number := int(value)) <= high:
-        raise ValueError(f"expected an integer from {low} to {high}")
-    return number
+def _decimals_up_to(limit: int) -> str:
+    """A pattern for the decimal strings from 0 to `limit`."""
+    digits = str(limit)
+    lower = [
+        f"{digits[:i]}[0-{int(digit) - 1}][0-9]{{{len(digits) - i - 1}}}"
+        for i, digit in enumerate(digits)
+        if digit != "0"
+    ]
+    return "|".join([f"[0-9]{{1,{len(digits) - 1}}}", *lower, digits])
 
 
-# msgspec's own bounds stop at int64 and do not reach into strings, so these check themselves.
+_NEGATIVE = f"-(?:{_decimals_up_to(-I64_MIN)})"
+
+
+# These two are common, and a __post_init__ for each would take a tenth of the reading time. So
+# `v` may stay a decimal string: read it with int().
 class I64(Typed, tag="i64"):
-    v: int | str
+    v: Int64 | Annotated[str, Meta(pattern=rf"\A(?:{_decimals_up_to(I64_MAX)}|{_NEGATIVE})\Z")]
     n: str | None = None
 
-    def __post_init__(self) -> None:
-        if type(self.v) is not int or not I64_MIN <= self.v <= I64_MAX:
-            self.v = _wide_integer(self.v, I64_MIN, I64_MAX)
+
+class Enum(Typed, tag="enum"):
+    v: Int64 | Annotated[str, Meta(pattern=rf"\A(?:{_decimals_up_to(U64_MAX)}|{_NEGATIVE})\Z")]
+    n: str | None = None
+    name: str | None = None
 
 
 class U64(Typed, tag="u64"):
@@ -82,18 +91,11 @@ class U64(Typed, tag="u64"):
     n: str | None = None
 
     def __post_init__(self) -> None:
-        if type(self.v) is not int or not 0 <= self.v <= U64_MAX:
-            self.v = _wide_integer(self.v, 0, U64_MAX)
-
-
-class Enum(Typed, tag="enum"):
-    v: int | str
-    n: str | None = None
-    name: str | None = None
-
-    def __post_init__(self) -> None:
-        if type(self.v) is not int or not I64_MIN <= self.v <= U64_MAX:
-            self.v = _wide_integer(self.v, I64_MIN, U64_MAX)
+        # msgspec's own bounds stop at int64.
+        if type(self.v) is str and DECIMAL.match(self.v):
+            self.v = int(self.v)
+        if isinstance(self.v, str) or self.v >> 64:
+            raise ValueError(f"expected `v` from 0 to {U64_MAX}")
 
 
 class F32(Typed, tag="f32"):
@@ -117,8 +119,18 @@ class WStr(Typed, tag="wstr"):
 
 
 class Ptr(Typed, tag="ptr"):
-    v: Annotated[str, Meta(pattern=r"\A(?:0[xX])?[0-9a-fA-F]{1,16}\Z")]
+    """`v` is hex text in the file and a number once read."""
+
+    v: str
     n: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            self.v = address = int(self.v, 16)  # type: ignore[assignment]
+        except ValueError:
+            address = -1
+        if address >> 64:
+            raise ValueError("expected `v` to be a hex pointer of at most 64 bits")
 
 
 class Null(Typed, tag="null"):

@@ -18,7 +18,7 @@ from detlab.traces.convert import InvalidRecord
 from detlab.traces.floats import FloatPairs
 from detlab.traces.paths import fold
 from detlab.traces.policy import Policy
-from detlab.traces.schema import F32, F64, Bytes, Json, List, Ptr, Record, Set
+from detlab.traces.schema import F32, F64, I64, Bytes, Enum, Json, List, Ptr, Record, Set
 
 MAX_CANDIDATES = 20_000_000
 MAX_NESTED_CANDIDATES = 100_000
@@ -41,7 +41,9 @@ class Outline:
         kind = type(value)
         if kind is F32 or kind is F64:
             number = float(value.v)
-            return value.t + self._float(c_float(number).value if kind is F32 else number, kind is F32)
+            return value.t + self._float(
+                c_float(number).value if kind is F32 else number, kind is F32
+            )
         if kind is Record:
             fields = sorted(value.v.items())
             return f"{{{','.join(f'{k!r}:' + self.text(v, f'{path}.v.{k}') for k, v in fields)}}}"
@@ -54,8 +56,9 @@ class Outline:
                 self.loose |= len(self.floats) - start > 1
             return f"{value.t}[{','.join(members)}]"
         if kind is Ptr:
-            address = int(value.v, 16)
-            return f"ptr{address if self.policy.ptr == 'exact' else bool(address)}"
+            return f"ptr{value.v if self.policy.ptr == 'exact' else bool(value.v)}"
+        if kind is I64 or kind is Enum:
+            return f"{value.t}:{int(value.v)}"
         if kind is Bytes:
             return f"bytes{value.n}:{value.sha256}"
         if kind is Json:

@@ -86,7 +86,7 @@ class Walker:
         return tuple(name for name in side if name in ours)
 
     def _check_snapshot(self, name: str, before: Any, our_before: Any) -> None:
-        outline = Outline(Policy(ptr=self.policies[self.hook].ptr))
+        outline = Outline(Policy())
         if before is not None and outline.text(before) != outline.text(our_before):
             self.stale_snapshots.append(name)
 
@@ -118,7 +118,7 @@ class Walker:
             self._bytes(node, a, b)
         elif kind is Json:
             self._json(node, a.v, b.v)
-        elif kind is Enum and max(a.v, b.v) <= I64_MAX:
+        elif kind is Enum and max(int(a.v), int(b.v)) <= I64_MAX:
             self.flat += (node.id, CODE["enum"], a.v, b.v)
         elif a.v != b.v:
             self._differ(node, "exact", a, b)

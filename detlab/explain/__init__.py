@@ -1,0 +1,1 @@
+"""From diffs to their likely causes."""

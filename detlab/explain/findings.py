@@ -1,0 +1,182 @@
+"""One finding for each hook and field that diverged: its cause, and on which inputs."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from detlab.arrays import Array, locate, run_starts, table_from_rows
+from detlab.explain.causes import CAUSES
+from detlab.explain.chance import NEARLY_ALL, SIGNIFICANCE, log_choose
+from detlab.explain.conditions import Condition, Inputs
+from detlab.explain.sample import MOST_DIFFS, OpenedCalls, Sample, lottery
+from detlab.text import clip, count
+from detlab.traces.evidence import Evidence
+from detlab.traces.pairs import NOTE, Note
+from detlab.traces.tables import WHYS, call_ids, why_codes
+from detlab.traces.verdicts import FieldDiffs, Verdicts
+
+_STRUCTURAL = ("type", "len", "missing", "extra", "err")
+_ORIGINS_FIRST = ("err", "rng_draws", "stale", "missing", "extra", "len", "type")
+_SAMPLE_BYTES = 6 << 20
+_SAMPLE_SHARE = 0.01
+_MOST_CALLS, _FEWEST_CALLS = 3000, 48
+
+
+@dataclass(frozen=True)
+class Finding:
+    hook: str
+    path: str
+    calls: int
+    first_call_id: int
+    cause: str
+    detail: str
+    condition: Condition | None
+    first_pair: int
+    """The first diff, as a position in the table of pairs."""
+
+
+def find(verdicts: Verdicts, describe: Callable[[str, Note], str | None]) -> list[Finding]:
+    """The likely origin comes first: the earliest call, and in it state before results."""
+    by_hook = defaultdict(list)
+    for diffs in verdicts.by_field:
+        by_hook[diffs.hook].append(diffs)
+    size = sum(len(log.text) for log in verdicts.evidence.logs)
+    budget = max(_SAMPLE_BYTES, _SAMPLE_SHARE * size) / max(len(by_hook), 1)
+    with np.errstate(all="ignore"):
+        found = [f for own in by_hook.values() for f in _of_hook(verdicts, own, budget, describe)]
+    rows = verdicts.evidence.facts.pairs.row
+
+    def rank(finding: Finding) -> tuple[int, ...]:
+        order = (*_ORIGINS_FIRST, finding.cause).index(finding.cause)
+        follower = finding.cause == "unknown", finding.path.startswith("ret")
+        return int(rows[finding.first_pair]), order, *follower, finding.first_pair
+
+    return sorted(found, key=rank)
+
+
+def findings_table(evidence: Evidence, findings: list[Finding]) -> pa.Table:
+    schema = {
+        "hook": str,
+        "path": str,
+        "calls": np.int64,
+        "first_call_id": call_ids(evidence).dtype,
+    }
+    schema |= {"cause": str, "detail": str, "condition": str, "log": str}
+    rows = (
+        (
+            *(f.hook, f.path, f.calls, f.first_call_id, f.cause, f.detail),
+            f.condition and str(f.condition),
+            evidence.log_names[evidence.log_of[evidence.facts.pairs.row[f.first_pair]]],
+        )
+        for f in findings
+    )
+    return table_from_rows(schema, rows)
+
+
+def _of_hook(
+    verdicts: Verdicts,
+    fields: list[FieldDiffs],
+    budget: float,
+    describe: Callable[[str, Note], str | None],
+) -> Iterator[Finding]:
+    evidence, facts = verdicts.evidence, verdicts.evidence.facts
+    peers = evidence.rows_of_hook[fields[0].hook]
+    peers = peers[evidence.compared[peers]]
+    room = int(np.clip(budget / facts.calls.length[peers].mean(), _FEWEST_CALLS, _MOST_CALLS))
+    if len(peers) <= room:
+        anyone, chosen = peers, [diffs.rows for diffs in fields]
+    else:
+        each = int(np.clip(room // len(fields), _FEWEST_CALLS // 2, min(MOST_DIFFS, room // 2)))
+        chosen = [lottery(diffs.rows, each) for diffs in fields]
+        partial = [diffs.rows for diffs in fields if len(diffs.rows) < len(peers)]
+        # Where nearly all diverge, the few that agree must be looked for.
+        clean = lottery(peers[~verdicts.diverged[peers]], room // 4)
+        anyone = np.union1d(lottery(peers, room // 2), clean) if partial else peers[:0]
+    calls = OpenedCalls(evidence, np.unique(np.concatenate([anyone, *chosen])))
+    inputs = Inputs(calls) if len(anyone) else None
+    for diffs, rows in zip(fields, chosen, strict=True):
+        pairs = _diffs_in(facts.pairs.row, diffs, rows)
+        cause, detail = _cause(verdicts, diffs, pairs, calls, peers, describe)
+        agreeing = anyone[~locate(diffs.rows, anyone)[1]]
+        condition = inputs.separate(rows, agreeing) if inputs else None
+        if condition:
+            detail += f"; {condition} holds in {condition.evidence}"
+        first = int(facts.calls.call_id[diffs.rows[0]])
+        if _never_recovers(diffs.rows, peers):
+            detail += f"; it diverges in every call from call {first} on"
+        if len(rows) < len(diffs.rows) or (condition and len(peers) > room):
+            detail += f" (from a sample of {count(len(calls.rows), 'call')})"
+        hook, start = evidence.hooks[diffs.hook], int(diffs.pairs[0])
+        yield Finding(hook, diffs.field, len(diffs.rows), first, cause, detail, condition, start)
+
+
+def _diffs_in(pair_rows: Array, diffs: FieldDiffs, rows: Array) -> Array:
+    """The diffs in these calls, thinned so that one long list does not outvote the other calls."""
+    own = diffs.pairs
+    if len(rows) < len(diffs.rows):
+        own = own[locate(rows, pair_rows[own])[1]]
+    if len(own) > MOST_DIFFS:
+        firsts = lottery(own[run_starts(pair_rows[own])], MOST_DIFFS)
+        own = np.union1d(firsts, lottery(own, MOST_DIFFS - len(firsts)))
+    return own
+
+
+def _never_recovers(rows: Array, peers: Array) -> bool:
+    if len(rows) == len(peers) or len(rows) < 3 or rows[0] != peers[-len(rows)]:
+        return False
+    return log_choose(len(peers), len(rows)) > -math.log(SIGNIFICANCE)
+
+
+def _cause(
+    verdicts: Verdicts,
+    diffs: FieldDiffs,
+    chosen: Array,
+    calls: OpenedCalls,
+    peers: Array,
+    describe: Callable[[str, Note], str | None],
+) -> tuple[str, str]:
+    facts = verdicts.evidence.facts
+    pairs = facts.pairs.take(chosen)
+    whys = [WHYS[code] for code in why_codes(verdicts, pairs).tolist()]
+    structural = np.isin(whys, _STRUCTURAL)
+    usual = ~structural & (pairs.kind == np.bincount(pairs.kind).argmax())
+    if usual.sum() >= NEARLY_ALL * len(pairs):
+        sample = Sample(verdicts, diffs, chosen[usual], calls, peers)
+        for name, test in CAUSES:
+            if detail := test(sample):
+                return name, detail
+        if whys[int(usual.argmax())] != "hash":
+            return "unknown", _unexplained(sample)
+    elif structural.sum() < NEARLY_ALL * len(pairs):
+        mixed = ", ".join(f"{times:,} {why}" for why, times in Counter(whys).most_common())
+        return "unknown", f"the diffs are of several kinds: {mixed}"
+    why = Counter(whys).most_common(1)[0][0]
+    first = whys.index(why)
+    if pairs.kind[first] != NOTE:
+        return why, "an integer stands against a float"
+    note = facts.notes[pairs.orig[first]]
+    return why, _structure(note, describe(facts.paths[pairs.path[first]], note))
+
+
+def _structure(note: Note, detail: str | None) -> str:
+    wording = {
+        "missing": "ours lacks it" if note.ours is None else "the original lacks it",
+        "extra": "only ours has it",
+        "len": f"the lengths differ, as in {detail or f'{note.orig} against {note.ours}'}",
+        "type": f"the types differ: {detail or f'{note.orig} against {note.ours}'}",
+        "err": f"the call failed with: {detail}",
+        "hash": f"the bytes differ{f', as in: {detail}' if detail else ''}",
+    }
+    return clip(wording[note.why], 240)
+
+
+def _unexplained(s: Sample) -> str:
+    if len(s) >= 3 and len(set(s.ours)) == 1:
+        return f"ours is always {clip(str(s.ours[0]), 60)}"
+    if len(s) < 10:
+        return f"no pattern stands out from chance in {count(len(s), 'value')}"
+    return f"no known pattern explains nearly all of {count(len(s), 'value')}"

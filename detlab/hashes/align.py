@@ -1,0 +1,191 @@
+"""Lines runs up by tick and by channel, and rules on each tick."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from detlab.arrays import Array, grouped, locate, union
+from detlab.errors import InputError
+from detlab.hashes.stream import Channel, Stream, padded
+
+
+def matched_channels(runs: Sequence[Stream]) -> list[Stream]:
+    """The runs with the same channel names in the same order, each channel equally wide."""
+    model = next((run for run in runs if run.headed), runs[0])
+    names, columns = list(model.channels), []
+    for run in runs:
+        by_name = {name.casefold(): channel for name, channel in run.channels.items()}
+        if run.headed and by_name.keys() == {name.casefold() for name in names}:
+            columns.append([by_name[name.casefold()] for name in names])
+        elif len(by_name) == len(names) and (len(names) == 1 or not run.headed):
+            columns.append(list(run.channels.values()))
+        else:
+            raise InputError(
+                f"the channels do not match: {model.name} has {', '.join(names)}, and {run.name} "
+                f"has {', '.join(run.channels)}; pick those to compare with --channels"
+            )
+    if len({run.integers for run in runs}) > 1:
+        name = next(run.name for run in runs if run.integers)
+        raise InputError(
+            f"{name} holds integers and another run holds text, which may be hex or decimal; "
+            "make it text, as with .map('{:x}'.format)"
+        )
+    for position in range(len(names)):
+        alike = [own[position] for own in columns]
+        shortest, longest = min(c.shortest for c in alike), max(c.longest for c in alike)
+        room = max(channel.digits.shape[1] for channel in alike)
+        for own in columns:
+            own[position] = Channel(padded(own[position].digits, room), shortest, longest)
+    pairs = zip(runs, columns, strict=True)
+    return [replace(run, channels=dict(zip(names, own, strict=True))) for run, own in pairs]
+
+
+def _unequal(a: Array, b: Array) -> Array:
+    """Row by row, for matrices of words."""
+    flags = a != b
+    if flags.shape[1] in (1, 2, 4, 8):  # far quicker than any(axis=1)
+        return np.not_equal(flags.view(f"u{flags.shape[1]}")[:, 0], 0)
+    rows: Array = flags.any(axis=1)
+    return rows
+
+
+def _is_dense(ticks: Array) -> bool:
+    return int(ticks[-1] - ticks[0]) == len(ticks) - 1
+
+
+class Alignment:
+    """Every array here has one row for each tick that any run has."""
+
+    def __init__(self, runs: Sequence[Stream]) -> None:
+        self.runs = list(runs)
+        self.channels = list(runs[0].channels)
+        self.ticks = max((run.ticks for run in runs), key=len)
+        for run in runs:
+            if self._place(run) is None:
+                self.ticks = union(self.ticks, run.ticks)
+        self.places: list[Array | slice] = []
+        self.present = np.zeros((len(runs), len(self.ticks)), bool)
+        for run, present in zip(runs, self.present, strict=True):
+            place = self._place(run)
+            assert place is not None
+            self.places.append(place)
+            present[place] = True
+        seen, self.compared = self.present[0].copy(), np.zeros(len(self.ticks), bool)
+        for present in self.present[1:]:
+            self.compared |= seen & present
+            seen |= present
+        self.differs = [self._differs(name) for name in self.channels]
+        self.any_differs = (
+            self.differs[0] if len(self.differs) == 1 else np.any(self.differs, axis=0)
+        )
+
+    def _place(self, run: Stream) -> Array | slice | None:
+        """Where a run's ticks are among all, or None if some are not there yet."""
+        start = int(np.searchsorted(self.ticks, run.ticks[0]))
+        stretch = self.ticks[start : start + len(run.ticks)]
+        if len(stretch) == len(run.ticks) and stretch[0] == run.ticks[0]:
+            if (_is_dense(stretch) and _is_dense(run.ticks)) or np.array_equal(stretch, run.ticks):
+                return slice(start, start + len(run.ticks))
+        places, found = locate(self.ticks, run.ticks)
+        return places if found.all() else None
+
+    def _differs(self, channel: str) -> Array:
+        """Each run is held against the first one that has the tick."""
+        differs = np.zeros(len(self.ticks), bool)
+        words = [run.channels[channel].words for run in self.runs]
+        if self.present[0].all():
+            for own, place in zip(words[1:], self.places[1:], strict=True):
+                differs[place] |= _unequal(words[0][place], own)
+            return differs
+        model = np.empty((len(self.ticks), words[0].shape[1]), np.uint64)
+        for own, place in reversed(list(zip(words, self.places, strict=True))):
+            model[place] = own
+        for own, place in zip(words[1:], self.places[1:], strict=True):
+            differs[place] |= _unequal(model[place], own)
+        return differs
+
+    def rows_of(self, run: int, positions: Array) -> Array:
+        """A run's own rows for these positions, at all of which it is present."""
+        place = self.places[run]
+        return (
+            positions - place.start if isinstance(place, slice) else place.searchsorted(positions)
+        )
+
+    def apart(self, a: int, b: int, channel: str, positions: Array) -> Array:
+        """Whether two runs differ at these positions, which both have."""
+        x, y = (self.runs[r].channels[channel].words[self.rows_of(r, positions)] for r in (a, b))
+        return _unequal(x, y)
+
+    @cached_property
+    def pair_first_diffs(self) -> dict[tuple[int, int], int | None]:
+        """For each two runs, the first tick at which their hashes differ."""
+        firsts: dict[tuple[int, int], int | None] = {}
+        differing = np.flatnonzero(self.any_differs)
+        for a, b in itertools.combinations(range(len(self.runs)), 2):
+            firsts[a, b], done = None, 0
+            while firsts[a, b] is None and done < len(differing):
+                batch = differing[done : (done := 8 * done + 64)]
+                batch = batch[self.present[a, batch] & self.present[b, batch]]
+                apart = np.any([self.apart(a, b, name, batch) for name in self.channels], axis=0)
+                if apart.any():
+                    firsts[a, b] = int(self.ticks[batch[apart.argmax()]])
+        return firsts
+
+    def outvoted(self, channel: str) -> list[Array]:
+        """For each run, the ticks at which its hash is not the majority's. A tie counts for all."""
+        positions = np.flatnonzero(self.differs[self.channels.index(channel)])
+        if len(self.runs) == 2:
+            return [self.ticks[positions]] * 2
+        present = self.present[:, positions]
+        votes = present.astype(np.int16)
+        for a, b in itertools.combinations(range(len(self.runs)), 2):
+            both = present[a] & present[b]
+            same = ~self.apart(a, b, channel, positions[both])
+            votes[a, both] += same
+            votes[b, both] += same
+        lost = present & (2 * votes <= present.sum(axis=0))
+        return [self.ticks[positions[own]] for own in lost]
+
+    def holes(self, run: int) -> Array:
+        """The ticks that another run has, and that this one should have had."""
+        own = self.runs[run]
+        if isinstance(self.places[run], slice):
+            return self.ticks[:0]
+        lacking = self.ticks[~self.present[run]]
+        lacking = lacking[(lacking > own.ticks[0]) & (lacking < own.ticks[-1])]
+        previous = own.ticks[np.searchsorted(own.ticks, lacking) - 1]
+        holes: Array = lacking[(lacking - previous) % own.stride == 0]
+        return holes
+
+    @cached_property
+    def spans(self) -> tuple[Array, Array, Array]:
+        """First position, last position and number of ticks of each stretch that differs."""
+        everywhere = bool(self.compared.all())
+        positions = None if everywhere else np.flatnonzero(self.compared)
+        flags = self.any_differs if positions is None else self.any_differs[positions]
+        edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+        first, last = edges[0::2], edges[1::2] - 1
+        size = last - first + 1
+        return (
+            (first, last, size) if positions is None else (positions[first], positions[last], size)
+        )
+
+    @cached_property
+    def healed_at(self) -> Array:
+        """For each span, the position at which the runs of its last tick agree again, or -1."""
+        first, last, _ = self.spans
+        limit = np.append(first[1:], len(self.ticks))[: len(last)]
+        if self.present.all():
+            return np.where(last + 1 < limit, last + 1, -1)
+        healed = np.full(len(last), -1)
+        packed = np.ascontiguousarray(np.packbits(self.present[:, last], axis=0).T)
+        casts = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True)[1]
+        for spans in grouped(casts).values():
+            together = self.present[self.present[:, last[spans[0]]]].all(axis=0)
+            chances = np.append(np.flatnonzero(together & ~self.any_differs), len(self.ticks))
+            found = chances[np.searchsorted(chances, last[spans])]
+            healed[spans] = np.where(found < limit[spans], found, -1)
+        return healed

@@ -1,0 +1,180 @@
+"""Parses a block of hash lines as column work.
+
+With every hex digit written as 0, a file has only a few distinct lines: its shapes. The rules run
+once on each shape, and say at which offsets all the lines of that shape hold their cells.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from detlab.arrays import Array, grouped, slices
+from detlab.files import Chunk, chunk_bytes
+from detlab.hashes.dialect import HASH, IGNORED, Dialect, cell_spans
+from detlab.hashes.stream import NEGATIVE, ZERO, Channel
+from detlab.text import quoted
+
+COMBINED_MARKER = b"@@DETCHK-RUN-"
+_LOWER_CASE = 0x20
+_TICK_DIGITS = {10: 19, 16: 16}
+_LONGEST_DATA_LINE = 1 << 16
+
+
+@dataclass
+class Block:
+    ticks: Array
+    channels: list[Channel]
+    lines: Array | range
+    """The line of each tick, counted from 0."""
+    line_count: int
+    size: int
+    skipped: list[int]
+    fault: tuple[int, str] | None = None
+    tail: bytes = b""
+    """A last line that has no line end. It is not parsed here."""
+    last_data_line: bytes = b""
+
+
+class _Cell(NamedTuple):
+    start: int
+    width: int
+    negative: bool
+    prefixed: bool
+
+
+@lru_cache(maxsize=4096)
+def _cells(shape: bytes, dialect: Dialect) -> list[_Cell] | None:
+    """The tick, then the hashes. None if lines of this shape are not data."""
+    spans = cell_spans(shape, dialect.separator)
+    if len(spans) != dialect.cells:
+        return None
+    cells = []
+    for column in (dialect.tick, *dialect.columns):
+        if not (found := HASH.fullmatch(shape, *spans[column])):
+            return None
+        cells.append(_Cell(found.start(3), len(found[3]), bool(found[1]), bool(found[2])))
+    return None if cells[0].negative or (cells[0].prefixed and dialect.base == 10) else cells
+
+
+def _shapes(text: Array) -> Array:
+    from_zero = text - np.uint8(ZERO)
+    letter = text | np.uint8(_LOWER_CASE)
+    letter -= np.uint8(ord("a"))
+    is_hex = from_zero < 10
+    is_hex |= letter < 6
+    from_zero *= is_hex.view(np.uint8)
+    shapes: Array = np.subtract(text, from_zero, out=letter)
+    return shapes
+
+
+def _by_shape(data: bytes) -> tuple[Array | range, Iterator[tuple[bytes, Array | slice]]]:
+    """The start of each line and the end of the last; each shape with its lines."""
+    shapes = _shapes(np.frombuffer(data, np.uint8))
+    length = data.find(b"\n") + 1
+    if length and len(data) % length == 0 and np.array_equal(shapes[length:], shapes[:-length]):
+        return range(0, len(data) + 1, length), iter([(shapes[:length].tobytes(), slice(None))])
+    offsets = np.concatenate([[0], np.flatnonzero(shapes == ord("\n")) + 1])
+    coded = slices(shapes, offsets).dictionary_encode()
+    lines = grouped(np.from_dlpack(coded.indices)) if len(coded) else {}
+    return offsets, zip(coded.dictionary.to_pylist(), lines.values(), strict=True)
+
+
+def _gather(data: bytes, starts: Array | range, offset: int, width: int) -> Array:
+    """`width` bytes at the same offset in each of these lines, as a new matrix."""
+    windows: Array = np.ndarray(len(data) - offset - width + 1, f"V{width}", data, offset, (1,))
+    if isinstance(starts, range):
+        return windows[:: starts.step][: len(starts)].copy().view(np.uint8).reshape(-1, width)
+    return windows[starts].view(np.uint8).reshape(-1, width)
+
+
+def _ticks(digits: Array, base: int) -> tuple[Array, Array]:
+    """The numbers, and which of them are valid."""
+    digits -= np.uint8(ZERO)
+    valid = np.ones(len(digits), bool)
+    if base == 16:
+        digits = (digits & 15) + 9 * (digits > 9).view(np.uint8)
+    elif digits.max() > 9:
+        valid = (digits <= 9).all(axis=1)
+    if digits.shape[1] > _TICK_DIGITS[base]:
+        valid &= ~digits[:, : -_TICK_DIGITS[base]].any(axis=1)
+    ticks = np.zeros(len(digits), np.uint32 if base ** digits.shape[1] < 2**32 else np.uint64)
+    for column in digits.T:
+        ticks *= base
+        ticks += column
+    if ticks.itemsize == 8:
+        valid &= ticks < 2**63
+    return ticks, valid
+
+
+def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
+    whole = chunk_bytes(chunk)
+    end = whole.rfind(b"\n") + 1
+    data = whole[:end]
+    offsets, shapes = _by_shape(data)
+    total = len(offsets) - 1
+    layouts = [
+        (cells, lines)
+        for shape, lines in shapes
+        if len(shape) <= _LONGEST_DATA_LINE and (cells := _cells(shape, dialect))
+    ]
+    ticks, is_data = np.empty(total, np.int64), np.zeros(total, bool)
+    channels = []
+    for position in range(1, len(dialect.columns) + 1):
+        widths = [cells[position].width for cells, _ in layouts]
+        longest = max(widths, default=1)
+        digits = np.full((total, -(-longest // 8) * 8), ZERO, np.uint8)
+        channels.append(Channel(digits, min(widths, default=64), longest))
+    for cells, lines in layouts:
+        starts = offsets[:-1] if isinstance(lines, slice) else np.asarray(offsets)[lines]
+        ticks[lines], valid = _ticks(_gather(data, starts, *cells[0][:2]), dialect.base)
+        for cell in cells:
+            if cell.prefixed:  # in a shape, 5x looks like 0x
+                valid &= _gather(data, starts, cell.start - 2, 1)[:, 0] == ZERO
+        for cell, channel in zip(cells[1:], channels, strict=True):
+            found = _gather(data, starts, cell.start, cell.width)
+            found |= np.uint8(_LOWER_CASE)
+            if cell.negative:
+                found[:, -1] |= np.uint8(NEGATIVE)
+            _scatter(channel.digits, lines, found)
+        is_data[lines] = valid
+    block = Block(ticks, channels, range(total), total, len(whole), [], tail=whole[end:])
+    if not is_data.all():
+        block.lines = np.flatnonzero(is_data)
+        block.ticks, block.channels = ticks[is_data], [c.take(block.lines) for c in channels]
+        for line in np.flatnonzero(~is_data).tolist():
+            _weigh_other_line(block, line, data[offsets[line] : offsets[line + 1] - 1], dialect)
+            if block.fault:
+                break
+    return block
+
+
+def _scatter(digits: Array, lines: Array | slice, found: Array) -> None:
+    """Write each row of `found` at the right end of its line's row, a row at a time."""
+    (total, room), width = digits.shape, found.shape[1]
+    ends: Array = np.ndarray(total, f"V{width}", digits, room - width, (room,))
+    ends[lines] = found.view(f"V{width}")[:, 0]
+
+
+def _weigh_other_line(block: Block, line: int, text: bytes, dialect: Dialect) -> None:
+    if text == dialect.header or IGNORED.fullmatch(text):
+        return
+    if COMBINED_MARKER in text:
+        block.fault = line, "this is a combined file of two runs: give it to the comparison alone"
+    elif dialect.may_be_damaged(text):
+        block.fault = line, f"{quoted(text)} may be damaged data: {dialect.fault(text)}"
+    else:
+        block.skipped.append(line)
+
+
+def parse_cells(rows: bytes, names: tuple[str, ...], base: int) -> Block:
+    """Lines of `tick,hash,...` that were put together from elsewhere. Each must be data."""
+    columns = tuple(range(1, len(names) + 1))
+    dialect = Dialect(b",", len(names) + 1, 0, columns, names, base)
+    block = parse_block(rows.replace(b"#", b"?"), dialect)
+    if len(block.ticks) < block.line_count:
+        line = int(np.setdiff1d(np.arange(block.line_count), block.lines)[0])
+        block.fault = line, dialect.fault(rows.split(b"\n", line + 1)[line].replace(b"#", b"?"))
+    return block

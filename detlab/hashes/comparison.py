@@ -1,0 +1,321 @@
+"""Compares the hash streams of two or more runs."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from detlab.arrays import Array, labels, numbers, table_from_rows, table_of
+from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.errors import InputError, UsageError
+from detlab.files import PathLike, Source, read_all, short_names
+from detlab.hashes.align import Alignment, matched_channels
+from detlab.hashes.block import COMBINED_MARKER
+from detlab.hashes.combined import MAX_COMBINED_BYTES, split_combined
+from detlab.hashes.frames import stream_from_frame
+from detlab.hashes.read import ReadOptions, read_files, read_stream
+from detlab.hashes.shift import find_shift
+from detlab.hashes.stream import Stream
+from detlab.hashes.summary import hash_summary
+from detlab.store.folder import is_export
+from detlab.summary import Summary
+from detlab.text import distinct
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STATES = ("unchecked", "agree", "differ")
+_TICK_COLUMNS = ("tick", "state")
+
+
+def compare_hashes(
+    *runs: PathLike | pd.DataFrame,
+    pattern: str | re.Pattern[str] | None = None,
+    tick_base: int = 10,
+    repeats: str = "error",
+    channels: str | Sequence[str] | None = None,
+    allow_gaps: bool = False,
+    names: Sequence[str] | None = None,
+    executor: Executor | None = None,
+) -> HashComparison:
+    """Compare two or more runs, given as paths or DataFrames, or the two in one combined file."""
+    options = ReadOptions.parse(pattern, tick_base, repeats, channels)
+    given: list[Any] = [
+        r for run in runs for r in (run if isinstance(run, list | tuple) else [run])
+    ]
+    if len(given) == 1 and is_export(given[0]):
+        if options != ReadOptions() or names:
+            raise UsageError("an export is already read: of the options, only allow_gaps applies")
+        return _exported(given[0], allow_gaps)
+    paths = [run for run in given if isinstance(run, str | os.PathLike)]
+    sources = [Source.of(path, name) for path, name in zip(paths, short_names(paths), strict=True)]
+    if len(given) == len(paths) == 1:
+        streams = _combined(sources[0], options)
+    elif len(given) < 2:
+        raise UsageError("a comparison needs two or more runs, or one combined file")
+    else:
+        files = iter(read_files(sources, options, executor))
+        streams = [
+            next(files)
+            if isinstance(run, str | os.PathLike)
+            else stream_from_frame(run, f"run {position}", options)
+            for position, run in enumerate(given)
+        ]
+    if names is not None:
+        if isinstance(names, str) or len(names) != len(streams):
+            raise UsageError(f"names must be a list of {len(streams)}, one for each run")
+        streams = [replace(s, name=str(name)) for s, name in zip(streams, names, strict=True)]
+    used = {"pattern": options.pattern and options.pattern.regex.pattern, "tick_base": tick_base}
+    used |= {
+        "repeats": options.repeats,
+        "channels": options.channels and list(options.channels),
+        "allow_gaps": allow_gaps,
+    }
+    return HashComparison(streams, used)
+
+
+def _exported(folder: PathLike, allow_gaps: bool) -> HashComparison:
+    from detlab.store.export import load_as
+
+    loaded = load_as(folder, HashComparison)
+    return (
+        type(loaded)(loaded.streams, loaded.options | {"allow_gaps": True})
+        if allow_gaps
+        else loaded
+    )
+
+
+def _combined(source: Source, options: ReadOptions) -> list[Stream]:
+    text = read_all(source, MAX_COMBINED_BYTES)
+    if COMBINED_MARKER not in text:
+        raise UsageError(f"{source.name} is not a combined file of two runs: give a second run")
+    return [
+        read_stream(source, name, [lines], options, first_line=first_line)
+        for name, lines, first_line in split_combined(text, source.name)
+    ]
+
+
+class HashComparison(Comparison):
+    """What `compare_hashes` gives."""
+
+    kind = "hashes"
+    _plotter = "detlab.views.plots.hashes:draw"
+    _explorer = "detlab.views.explorers.hashes:HashExplorer"
+
+    def __init__(self, streams: Sequence[Stream], options: Mapping[str, Any]) -> None:
+        super().__init__(list({id(run.source): run.source for run in streams}.values()))
+        self.options = dict(options)
+        self.names = distinct((run.name for run in streams), _TICK_COLUMNS)
+        self.aligned = Alignment(matched_channels(streams))
+        self.streams = self.aligned.runs
+        self.shared = [
+            int(np.count_nonzero(p & self.aligned.compared)) for p in self.aligned.present
+        ]
+        """For each run, how many of its ticks were compared."""
+        for name, run, shared in zip(self.names, self.streams, self.shared, strict=True):
+            if not shared:
+                raise InputError(
+                    f"{name} shares no tick with another run, so nothing can be compared: "
+                    f"it has ticks {run.ticks[0]} to {run.ticks[-1]}, every {run.stride}"
+                )
+        self.compared_ticks = int(np.count_nonzero(self.aligned.compared))
+        self.diverged_ticks = int(np.count_nonzero(self.aligned.any_differs))
+        self.unchecked_ticks = len(self.aligned.ticks) - self.compared_ticks
+
+    @cached_property
+    def early_ends(self) -> dict[int, int]:
+        """For each run that ends early, the first tick that it should have had."""
+        end = int(self.aligned.ticks[-1])
+        return {i: run.next_tick for i, run in enumerate(self.streams) if run.next_tick <= end}
+
+    def _first_tick(self, flags: Array) -> int | None:
+        position = int(flags.argmax())
+        return int(self.aligned.ticks[position]) if flags[position] else None
+
+    @cached_property
+    def first_hash_diff_tick(self) -> int | None:
+        return self._first_tick(self.aligned.any_differs)
+
+    @cached_property
+    def first_diff_tick(self) -> int | None:
+        """Where hashes first differ or a run ends early."""
+        ticks = [self.first_hash_diff_tick, *self.early_ends.values()]
+        return min((tick for tick in ticks if tick is not None), default=None)
+
+    def pair_first_diff(self, a: int, b: int) -> int | None:
+        a, b = sorted((a, b))
+        x, y = self.streams[a], self.streams[b]
+        ticks = [p.next_tick for p, q in ((x, y), (y, x)) if p.next_tick <= int(q.ticks[-1])]
+        ticks += [tick for tick in [self.aligned.pair_first_diffs[a, b]] if tick is not None]
+        return min(ticks, default=None)
+
+    def _pairs(self) -> list[tuple[int, int]]:
+        return list(itertools.combinations(range(len(self.streams)), 2))
+
+    @cached_property
+    def last_agreed_tick(self) -> int | None:
+        """The last tick at which the runs that then part were seen to agree."""
+        aligned, first = self.aligned, self.first_diff_tick
+        agreed = aligned.compared
+        if first is not None:
+            # Two other runs that agree meanwhile say nothing about a sampled one.
+            parting = [pair for pair in self._pairs() if self.pair_first_diff(*pair) == first]
+            before = aligned.present[:, : np.searchsorted(aligned.ticks, first)]
+            agreed = np.any([before[a] & before[b] for a, b in parting], axis=0)
+        if not agreed.any():
+            return None
+        return int(aligned.ticks[len(agreed) - 1 - int(agreed[::-1].argmax())])
+
+    def meet(self, a: int, b: int) -> int:
+        """How many ticks two runs both have."""
+        return int(np.count_nonzero(self.aligned.present[a] & self.aligned.present[b]))
+
+    @cached_property
+    def groups(self) -> list[list[int]]:
+        """Positions of the runs that agree throughout, the largest group first."""
+        groups: list[list[int]] = []
+        for run in range(len(self.streams)):
+            for group in groups:
+                if all(self.pair_first_diff(run, m) is None and self.meet(run, m) for m in group):
+                    group.append(run)
+                    break
+            else:
+                groups.append([run])
+        return sorted(groups, key=len, reverse=True)
+
+    @cached_property
+    def shift(self) -> int | None:
+        """The k for which the second run at tick t + k equals the first at t, if there is one."""
+        return find_shift(*self.streams) if len(self.streams) == 2 and self.diverged_ticks else None
+
+    @cached_property
+    def holes(self) -> list[Array]:
+        return [self.aligned.holes(run) for run in range(len(self.streams))]
+
+    @cached_property
+    def barely_compared(self) -> list[int]:
+        shortest = min(len(run.ticks) for run in self.streams)
+        return [run for run, shared in enumerate(self.shared) if 2 * shared < shortest]
+
+    @cached_property
+    def result(self) -> str:
+        if self.first_diff_tick is not None:
+            return "DIVERGED"
+        gaps = any(map(len, self.holes)) or self.barely_compared
+        cut_off = any(run.cut_off_line for run in self.streams)
+        return "INCOMPLETE" if cut_off or (gaps and not self.options.get("allow_gaps")) else "OK"
+
+    @cached_property
+    def hash_columns(self) -> dict[tuple[int, str], str]:
+        """The name in `ticks` of each run's channel."""
+        keys = [(run, name) for name in self.aligned.channels for run in range(len(self.names))]
+        alone = len(self.aligned.channels) == 1
+        names = (self.names[run] if alone else f"{self.names[run]}:{name}" for run, name in keys)
+        return dict(zip(keys, distinct(names, _TICK_COLUMNS), strict=True))
+
+    def ticks_at(self, rows: slice) -> pa.Table:
+        """A stretch of `ticks`."""
+        aligned = self.aligned
+        state = aligned.compared[rows].view(np.int8) + aligned.any_differs[rows].view(np.int8)
+        columns = {"tick": aligned.ticks[rows], "state": labels(STATES, state)}
+        for (run, name), column in self.hash_columns.items():
+            present = aligned.present[run, rows]
+            first = int(np.count_nonzero(aligned.present[run, : rows.start or 0]))
+            own = slice(first, first + int(np.count_nonzero(present)))
+            columns[column] = text = self.streams[run].channels[name].take(own).text()
+            if not present.all():
+                columns[column] = text.take(numbers(np.cumsum(present) - 1, present))
+        return table_of(columns)
+
+    @table
+    def ticks(self) -> pa.Table:
+        """One row for each tick that any run has, with its state and every hash."""
+        return self.ticks_at(slice(None))
+
+    @table
+    def spans(self) -> pa.Table:
+        """The stretches of compared ticks that differ."""
+        (first, last, size), healed = self.aligned.spans, self.aligned.healed_at
+        ticks = self.aligned.ticks
+        columns = {"first": ticks[first], "last": ticks[last], "ticks": size, "heals": healed >= 0}
+        return table_of(columns | {"healed_at": numbers(ticks[healed], healed >= 0)})
+
+    @table
+    def channels(self) -> pa.Table:
+        """For each channel, where and how often its hashes differ."""
+        rows = (
+            (name, self._first_tick(differs), np.count_nonzero(differs))
+            for name, differs in zip(self.aligned.channels, self.aligned.differs, strict=True)
+        )
+        schema = {"channel": str, "first_diff_tick": np.int64, "diverged_ticks": np.int64}
+        return table_from_rows(schema, rows)
+
+    @table
+    def runs(self) -> pa.Table:
+        """Each run's range, group, and what reading it noticed."""
+        group_of = {run: number for number, group in enumerate(self.groups) for run in group}
+        counts = ["group", "first_tick", "last_tick", "stride", "ticks", "compared_ticks", "gaps"]
+        counts += ["holes", "skipped_lines", "repeats_dropped", "cut_off_line", "ends_early_at"]
+        rows = (
+            (
+                *(self.names[i], group_of[i], run.ticks[0], run.ticks[-1], run.stride),
+                *(len(run.ticks), self.shared[i], run.gaps, len(self.holes[i]), run.skipped),
+                *(run.repeats_dropped, run.cut_off_line, self.early_ends.get(i)),
+            )
+            for i, run in enumerate(self.streams)
+        )
+        return table_from_rows({"run": str} | dict.fromkeys(counts, np.int64), rows)
+
+    @table
+    def pairs(self) -> pa.Table:
+        """For each two runs, how many ticks they share and where they first part."""
+        rows = (
+            (self.names[a], self.names[b], self.meet(a, b), self.pair_first_diff(a, b))
+            for a, b in self._pairs()
+        )
+        schema = {"a": str, "b": str, "compared_ticks": np.int64, "first_diff_tick": np.int64}
+        return table_from_rows(schema, rows)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.options
+
+    def stored(self) -> Stored:
+        positions = {id(source): i for i, source in enumerate(self.sources)}
+        runs = [
+            {"remarks": run.remarks(), "source": positions[id(run.source)], **run.widths()}
+            for run in self.streams
+        ]
+        tables = {f"run{i}": run.to_arrow() for i, run in enumerate(self.streams)}
+        return Stored({"options": self.options, "runs": runs}, tables)
+
+    @classmethod
+    def restore(cls, stored: Stored, sources: list[Source]) -> Self:
+        streams = [
+            Stream.from_arrow(stored.tables[f"run{i}"], sources[run["source"]], run)
+            for i, run in enumerate(stored.state["runs"])
+        ]
+        return cls(streams, stored.state["options"])
+
+    def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
+        return hash_summary(self, rows)
+
+    def _details(self, max_diffs: int) -> dict[str, Any]:
+        figures = ["first_diff_tick", "last_agreed_tick", "compared_ticks", "diverged_ticks"]
+        figures += ["unchecked_ticks", "groups", "shift"]
+        channels, spans = self.arrow("channels").to_pylist(), self.arrow("spans")
+        first, last = (spans[end].to_pylist() for end in ("first", "last"))
+        return {name: getattr(self, name) for name in figures} | {
+            "spans": [{"first": a, "last": b} for a, b in zip(first, last, strict=True)],
+            "channels": {row["channel"]: row["first_diff_tick"] for row in channels},
+            "runs": self.arrow("runs").to_pylist(),
+        }

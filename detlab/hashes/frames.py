@@ -1,0 +1,82 @@
+"""Takes a run from a DataFrame or an Arrow table, under the rules for files."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from detlab.arrays import joined
+from detlab.errors import InputError, UsageError
+from detlab.files import Source
+from detlab.hashes.block import parse_cells
+from detlab.hashes.dialect import pick_channels
+from detlab.hashes.read import ReadOptions, in_tick_order
+from detlab.hashes.stream import Channel, Stream
+
+_ROWS_AT_ONCE = 1 << 16
+
+
+def stream_from_frame(data: Any, default_name: str, options: ReadOptions) -> Stream:
+    import pandas as pd
+
+    if not isinstance(data, pd.DataFrame):
+        raise UsageError(f"expected a path or a DataFrame, not {type(data).__name__}")
+    remarks = {"name": default_name} | data.attrs.get("detlab", {})
+    name = remarks["name"]
+    if str(data.index.name).casefold() == "tick" and "tick" not in data.columns:
+        data = data.reset_index()
+    labels = list(map(str, data.columns))
+    ticks = [i for i, label in enumerate(labels) if label.casefold() == "tick"]
+    if not ticks or len(labels) < 2:
+        raise InputError(f"{name} needs a 'tick' column and a channel, but has {labels}")
+    others = [i for i, label in enumerate(labels) if i != ticks[0] and label != "Unnamed: 0"]
+    picked = [others[i] for i in pick_channels([labels[i] for i in others], options.channels, name)]
+    try:
+        columns = [pa.array(data.iloc[:, i]) for i in (ticks[0], *picked)]
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        raise InputError(f"{name}: a column is not all text or all integers: {error}") from None
+    table = pa.Table.from_arrays(columns, ["tick", *(labels[i] for i in picked)])
+    return stream_from_table(table, Source(name), remarks, options)
+
+
+def stream_from_table(
+    table: pa.Table, source: Source, remarks: dict[str, Any], options: ReadOptions
+) -> Stream:
+    """The first column is the tick."""
+    name, names = remarks["name"], tuple(table.column_names[1:])
+    if not len(table):
+        raise InputError(f"{name} has no ticks: it is empty")
+    for label, column in zip(table.column_names, table.columns, strict=True):
+        if column.null_count:
+            row = pc.index(column.is_null(), True).as_py()
+            raise InputError(f"{name} row {row}: {label} is missing; drop such rows to leave a gap")
+        if label != "tick" and pa.types.is_floating(column.type):
+            raise InputError(
+                f"{name}: {label} holds floats, which lose digits; read hashes as text"
+            )
+    base = 10 if pa.types.is_integer(table.column(0).type) else options.base
+    blocks = []
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        block = parse_cells(_as_lines(table.slice(start, _ROWS_AT_ONCE), name), names, base)
+        if block.fault:
+            raise InputError(f"{name} row {start + block.fault[0]}: {block.fault[1]}")
+        blocks.append(block)
+    ticks = np.concatenate([block.ticks for block in blocks])
+    channels = {n: Channel.concat([b.channels[i] for b in blocks]) for i, n in enumerate(names)}
+    integers = any(pa.types.is_integer(column.type) for column in table.columns[1:])
+    stream = replace(Stream(source, name, ticks, channels, integers=integers), **remarks)
+    return in_tick_order(stream, options, "row {}".format)
+
+
+def _as_lines(table: pa.Table, name: str) -> bytes:
+    parts = [part for column in table.columns for part in (column.combine_chunks(), ",")]
+    try:
+        lines = joined(*parts[:-1], "\n")
+    except pa.ArrowException as error:
+        raise InputError(f"{name}: a column cannot be read as text: {error}") from None
+    text: bytes = lines.buffers()[2].to_pybytes()[: pc.sum(pc.binary_length(lines)).as_py()]
+    if text.count(b"\n") != len(table):
+        raise InputError(f"{name}: a cell holds a line break")
+    return text

@@ -1,0 +1,118 @@
+"""Picks hash lines out of any log with the user's regular expression."""
+
+import re
+import string
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+
+from detlab.errors import UsageError
+from detlab.files import Chunk, chunk_bytes
+from detlab.hashes.block import Block, parse_cells
+from detlab.text import quoted
+
+_SHAPE = str.maketrans(string.hexdigits, "0" * len(string.hexdigits))
+_WORD_GOES_ON = re.compile(r"(?<=[^\W_])[^\W_]|(?<=\d)\.\d|(?<=\d\.)\d")
+_SIGNED = re.compile(r"(?<!\w)-(?:0[xX])?\Z")
+
+
+@dataclass(frozen=True)
+class Pattern:
+    regex: re.Pattern[str]
+    names: tuple[str, ...]
+    base: int
+
+    @property
+    def numbered(self) -> bool:
+        """Set when matches are numbered from 0, for want of a tick."""
+        return "tick" not in self.regex.groupindex
+
+    def is_cut_off(self, line: bytes, previous: bytes, shortest: int) -> bool:
+        """For a last line with no line end. `previous` is the line that matched before it."""
+        text, model = line.decode("utf-8", "replace"), previous.decode("utf-8", "replace")
+        if found := self.regex.search(text):
+            last = found[self.names[-1]] or ""
+            return len(last.lower().removeprefix("-").removeprefix("0x")) < shortest
+        if not (earlier := self.regex.search(model)):
+            return False
+        start, shape = earlier.start(), _outline(text)
+        return len(shape) > len(_outline(model[:start])) and _outline(model).startswith(shape)
+
+
+def _outline(text: str) -> str:
+    return re.sub("[0-9a-fA-F]+", "0", text)
+
+
+def compile_pattern(pattern: str | re.Pattern[str]) -> tuple[re.Pattern[str], list[str]]:
+    """The expression and its channels."""
+    try:
+        regex = re.compile(pattern)
+    except (re.error, TypeError, OverflowError) as error:
+        raise UsageError(f"--pattern is not a regular expression: {error}") from None
+    names = [name for name in regex.groupindex if name != "tick"]
+    if not names or not isinstance(regex.pattern, str):
+        raise UsageError(
+            r"--pattern needs a named group for each channel, as in 'f=(?P<tick>\d+) (?P<crc>\w+)'"
+        )
+    return regex, names
+
+
+def _partial_capture(found: re.Match[str], pattern: Pattern) -> str | None:
+    """The name of a group that took only part of a value, which could hide a difference."""
+    line, edges = found.string, {edge for span in found.regs[1:] for edge in span}
+    groups = [name for name in ("tick", *pattern.names) if name in pattern.regex.groupindex]
+    if _WORD_GOES_ON.match(line, found.end()):
+        return max(groups, key=found.end)
+
+    def left_to_a_wildcard(position: int) -> bool:
+        if position < 0 or line[position : position + 1] not in set(string.hexdigits + "xX."):
+            return False
+        if any(start <= position < stop for start, stop in found.regs[1:]):
+            return False
+        # Literal text, such as the c of `crc(?P<crc>...)`, stops matching when it is changed.
+        other = "2" if line[position] == "1" else "1"
+        again = pattern.regex.search(f"{line[:position]}{other}{line[position + 1 :]}")
+        return bool(again and {e for span in again.regs[1:] for e in span} & edges == edges)
+
+    for name in groups:
+        start, stop = found.span(name)
+        after_prefix = line[max(start - 2, 0) : start].lower() == "0x"
+        inside = start > 0 and _WORD_GOES_ON.match(line, start) and not after_prefix
+        if inside and (start == found.start() or left_to_a_wildcard(start - 1)):
+            return name
+        sign = _SIGNED.search(line, max(start - 4, 0), start)
+        if name != "tick" and sign and sign.start() < found.start():
+            return name
+        if _WORD_GOES_ON.match(line, stop) and left_to_a_wildcard(stop):
+            return name
+    return None
+
+
+def parse_matches(chunk: Chunk, pattern: Pattern) -> Block:
+    whole = chunk_bytes(chunk)
+    end = whole.rfind(b"\n") + 1
+    text = whole[:end].decode("utf-8", "replace").replace("\r\n", "\n")
+    results = list(map(pattern.regex.search, text.split("\n")[:-1]))
+    lines = np.flatnonzero(np.fromiter(map(bool, results), bool, len(results)))
+    matches = list(filter(None, results))
+    shapes = text.translate(_SHAPE).split("\n")
+    template = ("0" if pattern.numbered else "%s") + ",%s" * len(pattern.names) + "\n"
+    groups = ("tick", *pattern.names)[pattern.numbered :]
+    rows = "".join([template % found.group(*groups) for found in matches])
+    block = parse_cells(rows.encode("utf-8", "replace"), pattern.names, pattern.base)
+    # Lines that look alike and match alike are checked once.
+    outlines = map(shapes.__getitem__, lines.tolist())
+    alike = zip(outlines, map(attrgetter("regs"), matches), strict=True)
+    firsts = dict(reversed(list(zip(alike, range(len(matches)), strict=True))))
+    for position in sorted(firsts.values()):
+        if name := _partial_capture(matches[position], pattern):
+            taken, line = quoted(matches[position][name] or ""), quoted(matches[position].string)
+            block.fault = position, f"--pattern takes only part of a value: {taken} of {line}"
+            break
+    if block.fault:
+        block.fault = int(lines[block.fault[0]]), block.fault[1]
+    block.lines, block.line_count = lines, len(results)
+    block.size, block.tail = len(whole), whole[end:]
+    block.last_data_line = matches[-1].string.encode("utf-8", "replace") if matches else b""
+    return block

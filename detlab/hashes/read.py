@@ -1,0 +1,236 @@
+"""Reads hash files into streams."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from detlab.arrays import Array, frame, run_starts, table_of
+from detlab.errors import InputError, UsageError
+from detlab.files import Chunk, PathLike, Source, chunk_bytes, chunks
+from detlab.hashes.block import Block, parse_block
+from detlab.hashes.dialect import IGNORED, Dialect, pick_channels, sniff
+from detlab.hashes.pattern import Pattern, compile_pattern, parse_matches
+from detlab.hashes.stream import Channel, Stream
+from detlab.text import quoted
+from detlab.workers import ordered_map, progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BLOCK_BYTES = 1 << 20
+_SNIFFED_BYTES = 1 << 16
+_MOST_BYTES_BEFORE_DATA = 16 << 20
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    pattern: Pattern | None = None
+    base: int = 10
+    repeats: str = "error"
+    channels: tuple[str, ...] | None = None
+
+    @classmethod
+    def parse(
+        cls,
+        pattern: str | re.Pattern[str] | None,
+        tick_base: int,
+        repeats: str | None,
+        channels: str | Sequence[str] | None,
+    ) -> ReadOptions:
+        if tick_base not in (10, 16):
+            raise UsageError(f"--tick-base must be 10 or 16, not {tick_base!r}")
+        if repeats not in (None, "error", "last"):
+            raise UsageError(f"--repeats must be 'error' or 'last', not {repeats!r}")
+        wanted = None
+        if channels is not None:
+            listed = channels.split(",") if isinstance(channels, str) else channels
+            wanted = tuple(dict.fromkeys(name.strip() for name in map(str, listed) if name.strip()))
+            if not wanted:
+                raise UsageError("--channels names no channel")
+        picker = None
+        if pattern is not None:
+            regex, names = compile_pattern(pattern)
+            picked = tuple(names[i] for i in pick_channels(names, wanted, "--pattern"))
+            picker = Pattern(regex, picked, tick_base)
+        return cls(picker, tick_base, repeats or "error", wanted)
+
+
+def read_hashes(
+    path: PathLike,
+    *,
+    pattern: str | re.Pattern[str] | None = None,
+    tick_base: int = 10,
+    repeats: str = "error",
+    channels: str | Sequence[str] | None = None,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """One run as a DataFrame: `tick`, and a column of lowercase hex text for each channel."""
+    options = ReadOptions.parse(pattern, tick_base, repeats, channels)
+    (stream,) = read_files([Source.of(path)], options, executor)
+    columns = {name: channel.text() for name, channel in stream.channels.items()}
+    result = frame(table_of({"tick": stream.ticks} | columns))
+    # So that a cut-off file is not OK just because it went through a DataFrame.
+    result.attrs["detlab"] = stream.remarks()
+    if stream.cut_off_line:
+        where = f"{stream.name} line {stream.cut_off_line}"
+        warnings.warn(f"{where} is cut off, and was dropped", stacklevel=2)
+    return result
+
+
+def read_files(
+    sources: Sequence[Source], options: ReadOptions, executor: Executor | None
+) -> list[Stream]:
+    # NumPy lets go of the interpreter lock, so threads will do. Regular expressions need processes.
+    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    if executor is None and options.pattern is None:
+        executor = threads
+    try:
+        with progress("reading", sum(source.size or 0 for source in sources)) as advance:
+            return [
+                read_stream(
+                    source, source.name, chunks(source, BLOCK_BYTES), options, executor, advance
+                )
+                for source in sources
+            ]
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def read_stream(
+    source: Source,
+    name: str,
+    pieces: Iterable[Chunk],
+    options: ReadOptions,
+    executor: Executor | None = None,
+    advance: Callable[[int], None] = lambda size: None,
+    first_line: int = 1,
+) -> Stream:
+    rules: Any = options.pattern
+    parse: Callable[..., Block] = parse_matches
+    if rules is None:
+        (rules, pieces), parse = _sniffed(name, iter(pieces), options, first_line), parse_block
+    blocks: list[Block] = []
+    starts = [first_line]
+
+    def add(block: Block) -> None:
+        if block.fault:
+            raise InputError(f"{name} line {starts[-1] + block.fault[0]}: {block.fault[1]}")
+        blocks.append(block)
+        starts.append(starts[-1] + block.line_count)
+
+    for block in ordered_map(parse, ((piece, rules) for piece in pieces), executor):
+        add(block)
+        advance(block.size)
+    cut_off_line = None
+    if tail := blocks and blocks[-1].tail:
+        if tail.endswith(b"\0") or _is_cut_off(tail, blocks, rules):
+            cut_off_line = starts[-1]
+        else:
+            add(parse(tail + b"\n", rules))
+    if not any(len(block.ticks) for block in blocks):
+        raise InputError(
+            f"{name}: no line {'matches --pattern' if options.pattern else 'is whole'}"
+        )
+    ticks = np.concatenate([block.ticks for block in blocks])
+    if options.pattern and options.pattern.numbered:
+        ticks = np.arange(len(ticks))
+    channels = {
+        channel: Channel.concat([block.channels[i] for block in blocks])
+        for i, channel in enumerate(rules.names)
+    }
+    skipped = (start + line for start, b in zip(starts, blocks, strict=False) for line in b.skipped)
+    stream = Stream(
+        source,
+        name,
+        ticks,
+        channels,
+        headed=isinstance(rules, Pattern) or rules.header is not None,
+        skipped=sum(len(block.skipped) for block in blocks),
+        first_skipped_line=next(skipped, None),
+        cut_off_line=cut_off_line,
+    )
+
+    def place(row: int) -> str:
+        lines = [start + np.asarray(b.lines) for start, b in zip(starts, blocks, strict=False)]
+        return f"line {np.concatenate(lines)[row]}"
+
+    return in_tick_order(stream, options, place)
+
+
+def _is_cut_off(tail: bytes, blocks: list[Block], rules: Dialect | Pattern) -> bool:
+    widths = [block.channels[-1].shortest for block in blocks if len(block.ticks)]
+    shortest = min(widths, default=1)
+    if isinstance(rules, Dialect):
+        return rules.is_cut_off(tail, shortest)
+    previous = next((b.last_data_line for b in reversed(blocks) if b.last_data_line), b"")
+    return rules.is_cut_off(tail, previous, shortest)
+
+
+def _sniffed(
+    name: str, pieces: Iterator[Chunk], options: ReadOptions, first_line: int
+) -> tuple[Dialect, Iterable[Chunk]]:
+    head: list[bytes] = []
+    size = sniffed = 0
+    for piece in itertools.chain(pieces, [b""]):
+        head.append(chunk_bytes(piece))
+        size += len(piece)
+        if not len(piece) or size - sniffed >= _SNIFFED_BYTES:
+            # With what came just before, where the header may be.
+            text, sniffed = b"".join(head)[max(sniffed - _SNIFFED_BYTES, 0) :], size
+            if dialect := sniff(text, name, options.channels, options.base):
+                return dialect, itertools.chain(filter(None, head), pieces)
+            if size > _MOST_BYTES_BEFORE_DATA:
+                break
+    raise InputError(_why_no_data(name, b"".join(head)[:_SNIFFED_BYTES], first_line))
+
+
+def _why_no_data(name: str, text: bytes, first_line: int) -> str:
+    lines = [
+        (i, t) for i, t in enumerate(text.split(b"\n"), first_line) if not IGNORED.fullmatch(t)
+    ]
+    if not lines:
+        return f"{name} has no ticks: it is empty"
+    if b"\0" in text:
+        return f"{name} is not a hash stream: it is binary, or UTF-16 with no byte order mark"
+    if text.lstrip().startswith((b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r")):
+        return f"{name} is JSON, not a hash stream: try detlab trace, events or snapshots"
+    if b"\n" not in text and b"\r" in text.rstrip():
+        return f"{name} ends its lines with a bare CR: save it with LF or CRLF"
+    number, line = next(
+        (found for found in lines if found[1].lstrip(b' "')[:1].isdigit()), lines[0]
+    )
+    return (
+        f"{name} line {number}: {quoted(line)} is not a tick followed by hex hashes, and no other "
+        "line is; pick columns with --channels, or lines with --pattern"
+    )
+
+
+def in_tick_order(stream: Stream, options: ReadOptions, place: Callable[[int], str]) -> Stream:
+    """Sort by tick, and settle repeated ticks. `place` names a row for the user."""
+    ticks = stream.ticks
+    if (ticks[1:] > ticks[:-1]).all():
+        return stream
+    order: Array = np.argsort(ticks, kind="stable")
+    repeats = np.flatnonzero(ticks[order[1:]] == ticks[order[:-1]])
+    if len(repeats) and options.repeats != "last":
+        first = repeats[order[repeats + 1].argmin()]
+        earlier, later = int(order[first]), int(order[first + 1])
+        raise InputError(
+            f"{stream.name} {place(later)}: tick {ticks[later]} is repeated from {place(earlier)}. "
+            "If this is a rollback, --repeats last keeps each tick's last value; "
+            "if it is two games in one log, split the file"
+        )
+    lasts = order[np.append(run_starts(ticks[order])[1:], len(ticks)) - 1]
+    stream.ticks = ticks[lasts]
+    stream.channels = {name: channel.take(lasts) for name, channel in stream.channels.items()}
+    stream.repeats_dropped += len(repeats)
+    return stream

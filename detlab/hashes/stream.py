@@ -1,0 +1,125 @@
+"""One run's hashes in memory.
+
+A hash is kept as its lowercase digits, padded on the left with zeros to whole 8-byte words, so that
+a column compares as a few integers a row. A minus sign is the top bit of the last digit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from detlab.arrays import Array, joined, labels, slices, table_of
+from detlab.files import Source
+
+NEGATIVE = 0x80
+ZERO = ord("0")
+_REMARKS = ("name", "headed", "skipped", "first_skipped_line", "repeats_dropped", "cut_off_line")
+
+
+def padded(digits: Array, width: int) -> Array:
+    if digits.shape[1] == width:
+        return digits
+    wider = np.full((len(digits), width), ZERO, np.uint8)
+    wider[:, width - digits.shape[1] :] = digits
+    return wider
+
+
+@dataclass
+class Channel:
+    digits: Array
+    shortest: int
+    longest: int
+    """The widths as they were written."""
+
+    @classmethod
+    def concat(cls, parts: Sequence["Channel"]) -> "Channel":
+        width = max(part.digits.shape[1] for part in parts)
+        digits = np.concatenate([padded(part.digits, width) for part in parts])
+        return cls(digits, min(p.shortest for p in parts), max(p.longest for p in parts))
+
+    @property
+    def words(self) -> Array:
+        return self.digits.view(np.uint64)
+
+    def take(self, rows: Array | slice) -> "Channel":
+        return Channel(self.digits[rows], self.shortest, self.longest)
+
+    def text(self) -> pa.Array:
+        """With its leading zeros if every hash was written as wide, else without any."""
+        digits = np.ascontiguousarray(self.digits[:, -self.longest :])
+        negative = digits[:, -1] >= NEGATIVE
+        if negative.any():
+            digits = digits & ~np.uint8(NEGATIVE)
+        offsets = np.arange(len(digits) + 1) * self.longest
+        text = slices(digits.reshape(-1), offsets).view(pa.large_string())
+        if self.shortest != self.longest:
+            text = pc.ascii_lpad(pc.ascii_ltrim(text, "0"), 1, "0")
+        return joined(labels(["", "-"], negative.view(np.int8)), text) if negative.any() else text
+
+
+@dataclass
+class Stream:
+    source: Source
+    name: str
+    ticks: Array
+    """Ascending, with no repeats."""
+    channels: dict[str, Channel]
+    headed: bool = True
+    skipped: int = 0
+    first_skipped_line: int | None = None
+    repeats_dropped: int = 0
+    cut_off_line: int | None = None
+    integers: bool = field(default=False, repr=False)
+    """Set for a DataFrame of integers, whose spelling in a file is unknown."""
+
+    def remarks(self) -> dict[str, Any]:
+        """What reading noticed, which the hashes alone do not show."""
+        return {name: getattr(self, name) for name in _REMARKS}
+
+    def widths(self) -> dict[str, Any]:
+        return {"channels": [[name, c.shortest, c.longest] for name, c in self.channels.items()]}
+
+    def to_arrow(self) -> pa.Table:
+        columns = {"tick": self.ticks}
+        for position, channel in enumerate(self.channels.values()):
+            rows, width = channel.digits.shape
+            buffers = [None, pa.py_buffer(np.ascontiguousarray(channel.digits))]
+            columns[f"digits{position}"] = pa.Array.from_buffers(pa.binary(width), rows, buffers)
+        return table_of(columns)
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table, source: Source, state: dict[str, Any]) -> "Stream":
+        channels = {}
+        for position, (name, shortest, longest) in enumerate(state["channels"]):
+            column = table[f"digits{position}"].combine_chunks()
+            digits = np.frombuffer(
+                column.buffers()[1], np.uint8, len(column) * column.type.byte_width
+            )
+            channels[name] = Channel(digits.reshape(len(column), -1), shortest, longest)
+        return cls(source, ticks=table["tick"].to_numpy(), channels=channels, **state["remarks"])
+
+    @cached_property
+    def _spacing(self) -> tuple[int, int]:
+        if self.ticks[-1] - self.ticks[0] == len(self.ticks) - 1:
+            return 1, 0
+        gaps, times = np.unique(np.diff(self.ticks), return_counts=True)
+        stride = gaps[times.argmax()]
+        return int(stride), int(times[gaps > stride].sum())
+
+    @property
+    def stride(self) -> int:
+        return self._spacing[0]
+
+    @property
+    def gaps(self) -> int:
+        """How often two ticks are more than a stride apart."""
+        return self._spacing[1]
+
+    @property
+    def next_tick(self) -> int:
+        return int(self.ticks[-1]) + self.stride

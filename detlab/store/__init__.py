@@ -1,0 +1,1 @@
+"""Exports on disk, and history across them."""

@@ -1,0 +1,146 @@
+"""The entry points for traces."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from detlab.comparison import Tabular
+from detlab.errors import InputError, UsageError, did_you_mean, os_errors
+from detlab.files import Chunk, PathLike, Source, short_names
+from detlab.store.folder import is_export
+from detlab.traces import evidence
+from detlab.traces.baseline import Baseline
+from detlab.traces.comparison import Options, TraceComparison
+from detlab.traces.evidence import IMPL_LOG, Evidence
+from detlab.traces.kept import KeptText
+from detlab.traces.policy import Overrides, Tolerance
+from detlab.traces.read import LogBuilder, read_logs
+from detlab.traces.replay import read_replay
+from detlab.traces.trace import Trace
+
+_LOG_NAME = re.compile(r"[^.].*\.(jsonl|ndjson)(\.(gz|zst|xz|bz2))?", re.IGNORECASE)
+
+
+class Judging(TypedDict, total=False):
+    tolerance: Tolerance
+    ftol: float | None
+    ftol_kind: str | None
+    strict_coverage: bool
+    validate: bool
+    layout: PathLike | None
+    bind: Mapping[str, str] | None
+    abi: str | int | None
+    baseline: PathLike | TraceComparison | None
+
+
+def read_trace(path: PathLike, *, executor: Executor | None = None) -> Trace:
+    """Read and validate one log."""
+    source = Source.of(path)
+    return Trace(read_logs([source], Overrides(), executor)[0].under(Overrides()))
+
+
+def compare_trace(
+    log: PathLike | Trace,
+    *more: PathLike | Trace,
+    executor: Executor | None = None,
+    **options: Unpack[Judging],
+) -> TraceComparison:
+    """Judge the `compare` records of one or more logs, folders of logs, or exports.
+
+    The keywords are the flags of `detlab trace`:
+
+    - `tolerance`: `{"*": {...}, "Hook": {...}}` as a dict, JSON text or a file. With `ftol` and
+      `ftol_kind` it overrides each log's own policy.
+    - `strict_coverage`: fail on any undeclared write or unstated hook.
+    - `validate`: pass a valid log in which nothing was compared.
+    - `layout`, `bind`, `abi`: a file of structs, and which guard or region is which struct.
+    - `baseline`: an export or a comparison whose divergences are known.
+    """
+    given = [found for item in (log, *more) for found in _logs_in(item)]
+    exports = {i: _exported(item) for i, item in enumerate(given) if is_export(item)}
+    if exports and len(given) == 1:
+        chosen = _options(options, exports[0].options)
+        unchanged = chosen == exports[0].options
+        return exports[0] if unchanged else TraceComparison(exports[0].evidence, chosen)
+    chosen = _options(options, Options())
+    known = [exports.get(i, item) for i, item in enumerate(given)]
+    paths = [item for item in known if isinstance(item, str | os.PathLike)]
+    read = iter(read_logs(_sources(paths), chosen.overrides, executor))
+    parts = [item.evidence if isinstance(item, Tabular) else next(read) for item in known]
+    return TraceComparison(Evidence.of_all(parts), chosen)
+
+
+def replay(
+    golden: PathLike | Trace,
+    impl: PathLike | Trace,
+    *,
+    executor: Executor | None = None,
+    **options: Unpack[Judging],
+) -> TraceComparison:
+    """Judge an IMPL file's answers against a golden log. The keywords are `compare_trace`'s."""
+    chosen = _options(options, Options())
+    sources = iter(_sources([item for item in (golden, impl) if not isinstance(item, Trace)]))
+
+    def opened(item: PathLike | Trace, log: int) -> tuple[LogBuilder, Iterable[Chunk | KeptText]]:
+        if not isinstance(item, Trace):
+            return (builder := LogBuilder(next(sources), log)), builder.chunks()
+        kept = item.evidence.logs[0]
+        builder = LogBuilder(kept.source, log)
+        builder.breaks = kept.breaks
+        return builder, kept.text.pieces(evidence.CHUNK_BYTES)
+
+    (first, calls), (second, answers) = opened(golden, 0), opened(impl, IMPL_LOG)
+    found = read_replay(first, second, (calls, answers), chosen.overrides, executor)
+    return TraceComparison(found, chosen)
+
+
+def _exported(folder: Any) -> TraceComparison:
+    from detlab.store.export import load_as
+
+    return load_as(folder, TraceComparison)
+
+
+def _options(given: Judging, earlier: Options) -> Options:
+    """What is not given stays as it was."""
+    for name in given.keys() - Judging.__annotations__.keys():
+        raise UsageError(f"unknown option {name!r}{did_you_mean(name, Judging.__annotations__)}")
+    changes: dict[str, Any] = {}
+    tolerance = given.get("tolerance"), given.get("ftol"), given.get("ftol_kind")
+    if any(part is not None for part in tolerance):
+        changes["overrides"] = Overrides.parse(*tolerance)
+    changes |= {flag: True for flag in ("strict_coverage", "validate") if given.get(flag)}
+    if layout := given.get("layout"):
+        from detlab.explain.layout_file import read_layout
+
+        changes["layout"] = read_layout(layout, given.get("bind") or {}, given.get("abi"))
+    elif given.get("bind") or given.get("abi"):
+        raise UsageError("--bind and --abi need --layout")
+    if (known := given.get("baseline")) is not None:
+        old = known if isinstance(known, TraceComparison) else _exported(known)
+        name = old.exported_to.name if old.exported_to else old.evidence.log_names[0]
+        changes["baseline"] = Baseline.of(name, old.verdicts, old.hook_coverage)
+    return replace(earlier, **changes)
+
+
+def _sources(paths: Sequence[PathLike]) -> list[Source]:
+    return [Source.of(path, name) for path, name in zip(paths, short_names(paths), strict=True)]
+
+
+def _logs_in(item: PathLike | Trace) -> Sequence[PathLike | Trace]:
+    if isinstance(item, list | tuple):
+        return [found for member in item for found in _logs_in(member)]
+    if isinstance(item, Trace):
+        return [item]
+    if not isinstance(item, str | os.PathLike):
+        raise UsageError(f"expected a path or a Trace, not {type(item).__name__}")
+    if not (folder := Path(item).expanduser()).is_dir() or is_export(folder):
+        return [item]
+    with os_errors("read", folder):
+        logs = sorted(path for path in folder.iterdir() if _LOG_NAME.fullmatch(path.name))
+    if not logs:
+        raise InputError(f"{folder} is a folder with no .jsonl log in it, and not an export")
+    return logs

@@ -1,0 +1,263 @@
+"""The result of comparing traces."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from detlab.arrays import frame
+from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.errors import UsageError, did_you_mean
+from detlab.explain.findings import Finding, find, findings_table
+from detlab.explain.layout import Layout
+from detlab.files import Source
+from detlab.summary import Case, Summary
+from detlab.traces import tables
+from detlab.traces.baseline import Baseline, News, news
+from detlab.traces.coverage import HookCoverage, hook_coverage, span_text, unstated_hooks
+from detlab.traces.evidence import Evidence
+from detlab.traces.facts import Problems
+from detlab.traces.policy import Overrides, Tolerance
+from detlab.traces.stored import restored_evidence, stored_evidence
+from detlab.traces.summary import hook_cases, trace_summary
+from detlab.traces.values import value_batches, values_table
+from detlab.traces.verdicts import Verdicts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MAX_PROBLEMS = 10_000
+
+
+@dataclass(frozen=True)
+class Options:
+    overrides: Overrides = field(default_factory=Overrides)
+    strict_coverage: bool = False
+    validate: bool = False
+    layout: Layout = field(default_factory=Layout)
+    baseline: Baseline | None = None
+
+
+class TraceComparison(Comparison):
+    """What `compare_trace` and `replay` give."""
+
+    kind = "trace"
+    _plotter = "detlab.views.plots.trace:draw"
+    _explorer = "detlab.views.explorers.trace:TraceExplorer"
+
+    def __init__(self, evidence: Evidence, options: Options) -> None:
+        super().__init__([log.source for log in evidence.logs])
+        options.overrides.check_hooks(evidence.hooks)
+        self.options = options
+        self.evidence = evidence.under(options.overrides)
+        self.verdicts = Verdicts(self.evidence)
+
+    def with_tolerance(
+        self,
+        tolerance: Tolerance = None,
+        *,
+        ftol: float | None = None,
+        ftol_kind: str | None = None,
+    ) -> TraceComparison:
+        """Judge again under the logs' own policy and this tolerance, in place of any earlier one."""
+        overrides = Overrides.parse(tolerance, ftol, ftol_kind)
+        return TraceComparison(self.evidence, replace(self.options, overrides=overrides))
+
+    @cached_property
+    def hook_coverage(self) -> dict[str, HookCoverage]:
+        return hook_coverage(self.verdicts)
+
+    @cached_property
+    def unstated(self) -> list[str]:
+        return unstated_hooks(self.verdicts, self.hook_coverage)
+
+    @cached_property
+    def contradicted(self) -> list[str]:
+        return [hook for hook, coverage in self.hook_coverage.items() if coverage.contradicted]
+
+    @cached_property
+    def news(self) -> News | None:
+        known, strict = self.options.baseline, self.options.strict_coverage
+        return known and news(known, self.verdicts, self.hook_coverage, strict=strict)
+
+    @cached_property
+    def all_problems(self) -> tuple[Problems, list[str]]:
+        return tables.all_problems(self.evidence, self.verdicts)
+
+    @cached_property
+    def all_findings(self) -> list[Finding]:
+        return find(self.verdicts, self.options.layout.describe)
+
+    @property
+    def fails_strict_coverage(self) -> bool:
+        loose = self.verdicts.total.undeclared_writes or self.unstated
+        return self.options.strict_coverage and bool(loose)
+
+    @cached_property
+    def result(self) -> str:
+        if self.evidence.facts.problems.invalid.any():
+            return "INVALID"
+        total = self.verdicts.total
+        failing = total.diverged or self.contradicted or self.fails_strict_coverage
+        if self.news.lines if self.news else failing:
+            return "DIVERGED"
+        if not total.compared and not self.options.validate:
+            return "NOTHING_COMPARED"
+        return "KNOWN" if failing else "OK" if total.compared else "VALID"
+
+    @property
+    def totals(self) -> dict[str, int]:
+        problems, _ = self.all_problems
+        return asdict(self.verdicts.total) | {
+            "invalid": int((problems.invalid & (problems.line > 0)).sum()),
+            "warnings": int((~problems.invalid).sum()),
+            "coverage_unstated": len(self.unstated),
+            "coverage_contradicted": len(self.contradicted),
+        }
+
+    @table
+    def hooks(self) -> pa.Table:
+        """Counts for each hook of each log."""
+        return tables.hooks_table(self.verdicts, self.hook_coverage)
+
+    @table
+    def calls(self) -> pa.Table:
+        """One row for each valid call. `diverged` is null where it was not compared."""
+        return tables.calls_table(self.evidence, self.verdicts, slice(None))
+
+    @table
+    def diffs(self) -> pa.Table:
+        """One row for each value that differs."""
+        return self.diffs_of(self.verdicts.failed_pairs)
+
+    def diffs_of(self, pairs: np.ndarray) -> pa.Table:
+        return tables.diffs_table(self.verdicts, pairs, self.options.layout.describe)
+
+    @table
+    def findings(self) -> pa.Table:
+        """One row for each hook and folded path, the likely origin first."""
+        return findings_table(self.evidence, self.all_findings)
+
+    @table
+    def guard_hits(self) -> pa.Table:
+        """One row for each undeclared write that a guard listed."""
+        return tables.guard_hits_table(self.evidence, self.options.layout.name_span)
+
+    @table
+    def coverage(self) -> pa.Table:
+        """For each hook: its claim, the regions compared, and what its guards caught."""
+        return tables.coverage_table(self.hook_coverage)
+
+    @table
+    def unmodelled(self) -> pa.Table:
+        """What each hook admits to not modelling."""
+        return tables.unmodelled_table(self.hook_coverage)
+
+    @table
+    def problems(self) -> pa.Table:
+        """Invalid records and warnings."""
+        return tables.problems_table(self.evidence, *self.all_problems)
+
+    @table
+    def values(self) -> pa.Table:
+        """One row for each leaf of `args`, `ret`, `side` and `ours`."""
+        return values_table(self.evidence)
+
+    def values_at(self, path: str = "*", *, hook: str | None = None) -> pd.DataFrame:
+        """The rows of `values` for one hook or path, without building the rest.
+
+        In `path`, `*` stands for any text.
+        """
+        rows = None
+        if hook is not None:
+            if hook not in self.evidence.hooks:
+                raise UsageError(f"no hook {hook!r}{did_you_mean(hook, self.evidence.hooks)}")
+            rows = np.flatnonzero(self.evidence.hook_of == self.evidence.hooks.index(hook))
+        return frame(values_table(self.evidence, rows, path))
+
+    def table_pieces(self, name: str) -> Iterable[pa.Table]:
+        return value_batches(self.evidence) if name == "values" else super().table_pieces(name)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        options = self.options
+        return {
+            "replay": self.evidence.replay,
+            "tolerance": options.overrides.entries,
+            "strict_coverage": options.strict_coverage,
+            "validate": options.validate,
+            "layout": {
+                name: options.layout.types[i].name for name, i in options.layout.bindings.items()
+            },
+            "baseline": options.baseline and options.baseline.name,
+        }
+
+    def stored(self) -> Stored:
+        state, kept = stored_evidence(self.evidence)
+        rest = {"options": self.options, "findings": self.all_findings}
+        return Stored(state | msgspec.to_builtins(rest), kept)
+
+    @classmethod
+    def restore(cls, stored: Stored, sources: list[Source]) -> Self:
+        options = msgspec.convert(stored.state["options"], Options)
+        comparison = cls(restored_evidence(stored, sources, options.overrides), options)
+        # They may rest on a generator that only the exporting program had registered.
+        comparison.all_findings = msgspec.convert(stored.state["findings"], list[Finding])
+        return comparison
+
+    def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
+        return trace_summary(self, rows)
+
+    def cases(self) -> list[Case]:
+        return list(hook_cases(self))
+
+    def _details(self, max_diffs: int) -> dict[str, Any]:
+        chosen = self.verdicts.failed_pairs[:max_diffs]
+        texts = self.diffs_of(chosen)
+        typed = tables.typed_sides(self.evidence, chosen, texts)
+        problems, reasons = self.all_problems
+        listed = tables.problems_table(self.evidence, problems.take(slice(_MAX_PROBLEMS)), reasons)
+        return {
+            "logs": self.evidence.log_names,
+            "tolerance": self.options.overrides.entries,
+            "totals": self.totals,
+            "hooks": {
+                hook: asdict(counts) | {"coverage": _coverage_json(self.hook_coverage[hook])}
+                for hook, counts in self.verdicts.by_hook.items()
+            },
+            "coverage_unstated": self.unstated,
+            "coverage_contradicted": self.contradicted,
+            "findings": list(map(_finding_json, self.all_findings)),
+            "new": self.news.lines if self.news else None,
+            "diffs": [row | sides for row, sides in zip(texts.to_pylist(), typed, strict=True)],
+            "diffs_left_out": len(self.verdicts.failed_pairs) - len(chosen),
+            "problems": listed.drop_columns("reason").to_pylist(),
+            "problems_left_out": len(problems) - len(listed),
+        }
+
+
+def _coverage_json(coverage: HookCoverage) -> dict[str, Any]:
+    return {
+        "state": coverage.state,
+        "contradicted": coverage.contradicted,
+        "watched": bool(coverage.guards),
+        "regions": list(coverage.regions),
+        "guards": list(coverage.guards),
+        "hit": [span_text(*span) for span in coverage.hit],
+        "only_original": [span_text(*span) for span in coverage.only_original],
+        "unlisted_writes": coverage.unlisted_writes,
+        "unmodelled": msgspec.to_builtins(coverage.unmodelled),
+    }
+
+
+def _finding_json(finding: Finding) -> dict[str, Any]:
+    names = ("hook", "path", "calls", "first_call_id", "cause", "detail")
+    rule = finding.condition
+    condition = rule and {"path": rule.path, "op": rule.op, "value": rule.value}
+    return {name: getattr(finding, name) for name in names} | {"condition": condition}

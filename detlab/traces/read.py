@@ -1,0 +1,140 @@
+"""Reads logs chunk by chunk, and applies the rules that need a whole log."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+
+from detlab.files import Chunk, CutOffError, Source, chunks
+from detlab.traces import evidence
+from detlab.traces.convert import InvalidRecord, parse_record
+from detlab.traces.decode import unknown_key
+from detlab.traces.evidence import Evidence, Log
+from detlab.traces.facts import Facts
+from detlab.traces.kept import KeptText, text_of
+from detlab.traces.policy import Meta, Overrides, Policies, parse_meta
+from detlab.traces.scan import REPEATED_ID, Scan, scan
+from detlab.workers import ordered_map, progress
+
+Problem = tuple[int, int, bool, str]
+
+
+class LogBuilder:
+    """Gathers one log's scans in order."""
+
+    def __init__(self, source: Source, log: int = 0) -> None:
+        self.source, self.log = source, log
+        self.text = KeptText()
+        self.policies = Policies()
+        self.parts: list[Facts] = []
+        self.metas: list[tuple[int, Any]] = []
+        self.problems: list[Problem] = []
+        self.breaks: str | None = None
+        self._lines = 0
+
+    def chunks(self) -> Iterator[Chunk]:
+        try:
+            yield from chunks(self.source, evidence.CHUNK_BYTES)
+        except CutOffError as error:
+            reason = str(error).removeprefix(f"{self.source.name} is ")
+            self.breaks = f"the file is {reason}"
+
+    def guess_policies(self, first: Chunk | KeptText, overrides: Overrides) -> None:
+        """Pair under the first line's `meta`. One that stands further down is made good later."""
+        try:
+            meta = parse_meta(parse_record(text_of(first).lstrip().partition(b"\n")[0])["meta"])
+        except (InvalidRecord, KeyError):
+            meta = Meta()
+        self.policies = overrides.over(meta)
+
+    def add(self, result: Scan) -> None:
+        facts, first_line = result.facts, self._lines + 1
+        facts.calls.line += first_line
+        facts.calls.offset += len(self.text)
+        facts.problems.line += first_line
+        self.metas += [(first_line + index, meta) for index, meta in result.metas]
+        self.parts.append(facts)
+        self.text.extend(result.text)
+        self._lines += result.line_count
+
+    def finish_log(self) -> Log:
+        meta = Meta()
+        for position, (line, raw) in enumerate(sorted(self.metas, key=lambda found: found[0])):
+            try:
+                if position:
+                    raise InvalidRecord("meta: a second meta record; are two logs joined here?")
+                meta = parse_meta(raw)
+                self.problems += [
+                    (self.log, line, False, unknown_key(k)) for k in meta.unknown_keys
+                ]
+            except InvalidRecord as error:
+                self.problems.append((self.log, line, True, str(error)))
+        if self.breaks:
+            self.problems.append((self.log, 0, True, self.breaks))
+        if self.source.changed():
+            warning = "the file changed while it was read; what came later was not checked"
+            self.problems.append((self.log, 0, False, warning))
+        return Log(self.source, meta, self.text, self.policies, self.breaks)
+
+    def finish(self, impl: "LogBuilder | None" = None) -> Evidence:
+        logs = [builder.finish_log() for builder in (self, impl) if builder]
+        facts = Facts.concat(self.parts)
+        self.parts = []
+        found = Evidence(logs, facts, impl is not None)
+        faults = {row: REPEATED_ID for row in _repeated(facts.calls.call_id)}
+        faults |= _first_calls_with_repeated_keys(found)
+        self.problems += [(0, int(facts.calls.line[row]), True, why) for row, why in faults.items()]
+        if len(faults) == len(facts.calls):
+            self.problems.append((0, 0, True, "the log has no valid call record"))
+        facts = facts.without_calls(list(faults))
+        facts = facts.with_problems(self.problems + (impl.problems if impl else []))
+        return Evidence(logs, facts, impl is not None)
+
+
+def _repeated(ids: np.ndarray) -> list[int]:
+    if (ids[1:] > ids[:-1]).all():
+        return []
+    order = np.argsort(ids, kind="stable")
+    return sorted(order[1:][ids[order[1:]] == ids[order[:-1]]].tolist())
+
+
+def _first_calls_with_repeated_keys(found: Evidence) -> dict[int, str]:
+    """The decoder checks side names on every line. An emitter's other keys show in one call."""
+    rows = np.array([rows[0] for rows in found.rows_of_hook.values()], np.int64)
+    lines, answers = found.lines(rows)
+    faults = {}
+    for whose, texts in (("in the IMPL record, ", answers or []), ("", lines)):
+        for row, line in zip(rows.tolist(), texts, strict=False):
+            try:
+                parse_record(line or b"{}")
+            except InvalidRecord as error:
+                faults[row] = f"{whose}{error}"
+    return faults
+
+
+def at_least_one(pieces: Iterable[Any]) -> Iterator[Any]:
+    remaining = iter(pieces)
+    return itertools.chain([next(remaining, b"")], remaining)
+
+
+def read_logs(
+    sources: Sequence[Source], overrides: Overrides, executor: Executor | None
+) -> list[Evidence]:
+    builders = [LogBuilder(source) for source in sources]
+    owners: list[LogBuilder] = []
+
+    def tasks() -> Iterator[tuple[Any, ...]]:
+        for builder in builders:
+            for position, chunk in enumerate(at_least_one(builder.chunks())):
+                if not position:
+                    builder.guess_policies(chunk, overrides)
+                owners.append(builder)
+                yield chunk, 0, builder.policies, None, True
+
+    with progress("reading", sum(source.size or 0 for source in sources)) as advance:
+        for position, result in enumerate(ordered_map(scan, tasks(), executor)):
+            owners[position].add(result)
+            advance(len(result.text))
+    return [builder.finish() for builder in builders]

@@ -1,0 +1,151 @@
+"""Joins a golden log with an IMPL file by `call_id`, in whatever order either is written."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from detlab.arrays import Array, numbers, offsets_of, slices
+from detlab.files import Chunk
+from detlab.jsondiff import parse_json
+from detlab.traces import evidence
+from detlab.traces.decode import REFUSALS, split_lines
+from detlab.traces.evidence import IMPL_LOG, Evidence
+from detlab.traces.kept import KeptText, text_of
+from detlab.traces.policy import Overrides
+from detlab.traces.read import LogBuilder, at_least_one
+from detlab.traces.scan import scan
+from detlab.traces.schema import U64_MAX
+from detlab.workers import ordered_map, progress
+
+
+class _Identity(msgspec.Struct, gc=False):
+    call_id: int
+
+
+_decode_identity = msgspec.json.Decoder(_Identity).decode
+
+
+@dataclass
+class _Index:
+    text: KeptText
+    lengths: Array
+    lines: Array
+    """The lines that show a `call_id`, which is in `ids`. They are validated later."""
+    ids: Array
+
+
+def _index(chunk: Chunk | KeptText) -> _Index:
+    data = text_of(chunk)
+    lines, ids = split_lines(data), {}
+    for position, line in enumerate(lines):
+        found: Any = None
+        try:
+            found = _decode_identity(line).call_id
+        except REFUSALS:
+            with suppress(ValueError, KeyError, TypeError):
+                found = parse_json(line)["call_id"]
+        if type(found) is int and 0 <= found <= U64_MAX:
+            ids[position] = found
+    offsets = offsets_of(lines)
+    text = chunk if isinstance(chunk, KeptText) else KeptText.pack(data, offsets)
+    found_lines, found_ids = np.fromiter(ids, np.int64), np.fromiter(ids.values(), np.uint64)
+    return _Index(text, np.diff(offsets), found_lines, found_ids)
+
+
+class _Answers:
+    """The lines of an IMPL file, to be handed out by `call_id`."""
+
+    def __init__(self, parts: list[_Index]) -> None:
+        self.lengths = np.concatenate([part.lengths for part in parts])
+        self.offsets = np.concatenate([[0], np.cumsum(self.lengths)])
+        firsts = np.cumsum([0, *(len(part.lengths) for part in parts)])
+        lines = np.concatenate([p.lines + first for p, first in zip(parts, firsts, strict=False)])
+        ids = np.concatenate([part.ids for part in parts])
+        order = np.argsort(ids, kind="stable")
+        self._ids, self._lines = ids[order], lines[order]
+        self.unasked = np.ones(len(self.lengths), bool)
+        self.kept = KeptText()
+        for part in parts:
+            self.kept.extend(part.text)
+        self._whole: Any = None
+
+    def lines_for(self, ids: Array) -> Array:
+        wanted = np.unique(ids)
+        low, high = (np.searchsorted(self._ids, wanted, side) for side in ("left", "right"))
+        counts = high - low
+        places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts - low, counts)
+        lines: Array = np.sort(self._lines[places])
+        self.unasked[lines] = False
+        return lines
+
+    def text(self, lines: Array) -> bytes:
+        if not len(lines):
+            return b""
+        if self._whole is None and lines[-1] - lines[0] < 2 * len(lines):
+            return b"".join(self.kept.lines(self.offsets[lines], self.lengths[lines]))
+        # Scattered lines would each cost a frame, so open the whole file once.
+        if self._whole is None:
+            self._whole = slices(self.kept.unpack(), self.offsets)
+        return b"".join(self._whole.take(numbers(lines)).to_pylist())
+
+    def unasked_batches(self) -> Iterator[Array]:
+        lines = np.flatnonzero(self.unasked)
+        batch = np.cumsum(self.lengths[lines]) // evidence.CHUNK_BYTES
+        yield from np.split(lines, np.flatnonzero(np.diff(batch)) + 1)
+
+
+def read_replay(
+    golden: LogBuilder,
+    impl: LogBuilder,
+    pieces: tuple[Iterable[Chunk | KeptText], Iterable[Chunk | KeptText]],
+    overrides: Overrides,
+    executor: Executor | None,
+) -> Evidence:
+    sides: list[int] = []
+    indexes: tuple[list[_Index], list[_Index]] = ([], [])
+
+    def index_tasks() -> Iterator[tuple[Any]]:
+        for side, chunks in enumerate(pieces):
+            for chunk in at_least_one(chunks):
+                sides.append(side)
+                yield (chunk,)
+
+    sizes = [builder.source.size or 0 for builder in (golden, impl)]
+    with progress("replaying", sum(sizes) + 2 * sizes[0]) as advance:
+        for position, index in enumerate(ordered_map(_index, index_tasks(), executor)):
+            indexes[sides[position]].append(index)
+            advance(len(index.text))
+        answers = _Answers(indexes[IMPL_LOG])
+        impl.text = answers.kept
+        golden.guess_policies(indexes[0][0].text, overrides)
+        handed: list[tuple[KeptText, Array]] = []
+
+        def scan_tasks() -> Iterator[tuple[Any, ...]]:
+            def wanted() -> Iterator[tuple[KeptText, Array]]:
+                yield from ((part.text, answers.lines_for(part.ids)) for part in indexes[0])
+                # Lines that no call asked for are still validated.
+                yield from ((KeptText(), lines) for lines in answers.unasked_batches())
+
+            for text, lines in wanted():
+                handed.append((text, lines))
+                yield text, 0, golden.policies, answers.text(lines), False
+
+        for position, result in enumerate(ordered_map(scan, scan_tasks(), executor)):
+            result.text, lines = handed[position]
+            calls = result.facts.calls
+            answered = calls.answer_offset >= 0
+            found = lines[calls.answer_offset[answered]]
+            calls.answer_length[answered] = answers.lengths[found]
+            calls.answer_offset[answered] = answers.offsets[found]
+            golden.add(result)
+            impl.metas += [(int(lines[i]) + 1, meta) for i, meta in result.answer_metas]
+            for i, invalid, reason in result.answer_problems:
+                impl.problems.append((IMPL_LOG, int(lines[i]) + 1, invalid, reason))
+            advance(2 * len(result.text))
+    impl.problems = list(dict.fromkeys(impl.problems))  # a repeated golden id asks twice
+    return golden.finish(impl)
