@@ -2,6 +2,7 @@ from . import record as record
 from ._version import __version__ as __version__
 from .checkpoints.bisection import Bisection as Bisection
 from .checkpoints.bisection import bisect as bisect
+from .checkpoints.computerworld import Computerworld as Computerworld
 from .checkpoints.corpus import CorpusComparison as CorpusComparison
 from .checkpoints.corpus import compare_corpus as compare_corpus
 from .checkpoints.event_log import read_events as read_events

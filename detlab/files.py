@@ -5,7 +5,7 @@ import hashlib
 import io
 import itertools
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -126,8 +126,12 @@ def chunks(source: Source, size: int, *, max_line: int | None = None) -> Generat
 
 def read_all(source: Source, limit: int) -> bytes:
     """A whole document of at most `limit` bytes."""
+    return joined_text(source, chunks(source, limit, max_line=limit), limit)
+
+
+def joined_text(source: Source, pieces: Iterable[Chunk], limit: int) -> bytes:
     parts, total = [], 0
-    for chunk in chunks(source, limit, max_line=limit):
+    for chunk in pieces:
         total += len(chunk)
         if total > limit:
             raise InputError(f"{source.name} is over the limit of {limit >> 20:,} MiB")

@@ -5,15 +5,21 @@ subtrees cost a byte comparison, and Python's `True == 1 == 1.0` never gets a sa
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
 
+from detlab.text import quoted
+
 MAX_DEPTH = 200
 
 _decode_level = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str | int | float | bool | None)
+_decode = msgspec.json.Decoder().decode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_SMALL = 24, 8192
 
 
 class TooDeepError(ValueError):
@@ -77,10 +83,29 @@ def differences(orig: Raw, ours: Raw, path: str = "", depth: int = 0) -> Iterato
         if len(a) != len(b):
             yield Difference(path, "len", orig, ours)
         for index, (x, y) in enumerate(zip(a, b, strict=False)):
-            if x != y:
+            if x != y and not _respelled(x, y):
                 yield from differences(x, y, f"{path}[{index}]", depth + 1)
     elif a != b:
         yield Difference(path, "exact", orig, ours)
+
+
+def _respelled(x: Raw, y: Raw) -> bool:
+    """Spares the walk through small members that differ only in the order of their keys."""
+    if not _SMALL[0] < len(x) == len(y) < _SMALL[1]:
+        return False
+    try:
+        return _encode_sorted(_decode(x)) == _encode_sorted(_decode(y))
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return False
+
+
+def unique_keys(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` that refuses a repeated key."""
+    found = dict(members)
+    if len(found) < len(members):
+        key = Counter(key for key, _ in members).most_common(1)[0][0]
+        raise ValueError(f"the key {quoted(key)} is repeated, so one value would hide another")
+    return found
 
 
 def brief(text: Raw) -> str:

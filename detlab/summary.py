@@ -59,4 +59,13 @@ def list_section(
     return Section(title, list(islice(lines, most)), left_out=_rest(total, most, where))
 
 
+def arrow_section(
+    title: str, table: Any, most: int, where: str, lines: Sequence[str] = ()
+) -> Section:
+    """The first rows of an Arrow table."""
+    cells = [list(row.values()) for row in table.slice(0, most).to_pylist()]
+    header = [column.replace("_", " ") for column in table.column_names]
+    return Section(title, lines, header, cells, _rest(len(table), most, where))
+
+
 NOT_CHECKED = "Not checked by this run"

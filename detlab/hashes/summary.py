@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detlab.summary import NOT_CHECKED, Section, Summary, table_section
+from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section, table_section
 from detlab.text import count, listing
 
 if TYPE_CHECKING:
@@ -18,8 +18,10 @@ def hash_summary(h: HashComparison, rows: int) -> Summary:
     sections = [
         Section("Where to look", list(_leads(h, rows))),
         _first_hashes(h, rows),
-        _arrow_section(h, "spans", "Spans that differ", rows),
-        _arrow_section(h, "channels", "Channels", rows) if h.aligned.channels[1:] else None,
+        arrow_section("Spans that differ", h.arrow("spans"), rows, ".spans"),
+        arrow_section("Channels", h.arrow("channels"), rows, ".channels")
+        if h.aligned.channels[1:]
+        else None,
         _runs(h, rows),
         Section(NOT_CHECKED, list(_not_checked(h))),
     ]
@@ -89,13 +91,6 @@ def _first_hashes(h: HashComparison, rows: int) -> Section | None:
     ]
     header, title = ["channel", "run", "hash"], f"Hashes at tick {tick}"
     return table_section(title, header, cells, total=len(cells), most=rows, where=".ticks")
-
-
-def _arrow_section(h: HashComparison, name: str, title: str, rows: int) -> Section:
-    found = h.arrow(name)
-    cells = [list(row.values()) for row in found.slice(0, rows).to_pylist()]
-    header = [column.replace("_", " ") for column in found.column_names]
-    return table_section(title, header, cells, total=len(found), most=rows, where=f".{name}")
 
 
 def _runs(h: HashComparison, rows: int) -> Section:

@@ -18,7 +18,7 @@ from detlab.errors import InputError, UsageError, os_errors
 from detlab.files import PathLike
 from detlab.store.export import read_parquet
 from detlab.store.folder import Export, is_export
-from detlab.summary import NOT_CHECKED, Section, Summary, table_section
+from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section
 from detlab.text import count, listing
 from detlab.traces.paths import fold
 
@@ -172,16 +172,11 @@ class History(Tabular):
             f"{count(len(self.names), 'run')}, the last {last.name} "
             f"({last.export.manifest.result}): {tally or 'no divergence in any'}."
         )
-        paths = self.arrow("paths")
-        header = [name.replace("_", " ") for name in paths.column_names]
-        cells = [list(row.values()) for row in paths.slice(0, rows).to_pylist()]
         unsure = ("INVALID", "INCOMPLETE", "NOTHING_COMPARED", "VALID")
         weak = [run.name for run in self._runs if run.export.manifest.result in unsure]
         lines = [f"runs that lost data or compared nothing: {listing(weak)}"] if weak else []
         sections = [
-            table_section(
-                "Divergences", header, cells, total=len(paths), most=rows, where=".paths"
-            ),
+            arrow_section("Divergences", self.arrow("paths"), rows, ".paths"),
             Section(NOT_CHECKED.replace("this run", "these runs"), lines),
         ]
         return Summary("HISTORY", headline, sections)

@@ -5,13 +5,12 @@ The line is either valid in a rare spelling, or faulty; then the faulty field is
 
 import json
 import re
-from collections import Counter
 from functools import cache
 from typing import Any
 
 import msgspec
 
-from detlab.jsondiff import MAX_DEPTH, TooDeepError, as_raw, parse_json
+from detlab.jsondiff import MAX_DEPTH, TooDeepError, as_raw, parse_json, unique_keys
 from detlab.text import clip, quoted
 from detlab.traces.schema import (
     DECIMAL,
@@ -31,17 +30,9 @@ class InvalidRecord(ValueError):
     pass
 
 
-def _unique_keys(members: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(members)
-    if len(found) < len(members):
-        key = Counter(key for key, _ in members).most_common(1)[0][0]
-        raise InvalidRecord(f"the key {quoted(key)} is repeated, so one value would hide another")
-    return found
-
-
 def parse_record(line: bytes) -> dict[str, Any]:
     try:
-        record = parse_json(line, object_pairs_hook=_unique_keys)
+        record = parse_json(line, object_pairs_hook=unique_keys)
     except UnicodeDecodeError as error:
         raise InvalidRecord(f"not UTF-8: byte 0x{line[error.start]:02x} must be escaped") from None
     except json.JSONDecodeError as error:

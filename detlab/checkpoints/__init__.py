@@ -1,0 +1,1 @@
+"""Event logs, snapshots, golden corpora and bisection."""

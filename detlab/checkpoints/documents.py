@@ -1,0 +1,126 @@
+"""Whole JSON documents: reading them, and their differences as a table."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+from msgspec import Raw
+
+from detlab.errors import InputError, UsageError
+from detlab.files import Source, read_all, short_names
+from detlab.jsondiff import Difference, TooDeepError, brief, open_level, parse_json, unique_keys
+
+MAX_DOCUMENT_BYTES = 2 << 30
+ROOT = "(root)"
+DIFF_COLUMNS = dict.fromkeys(["path", "why", "orig", "ours"], str)
+
+_skim = msgspec.json.Decoder(Raw).decode
+
+
+@dataclass
+class Document:
+    source: Source
+    text: Raw
+
+    def refuse_repeated_keys(self) -> None:
+        try:
+            parse_json(self.text, object_pairs_hook=unique_keys)
+        except ValueError as error:
+            raise InputError(f"{self.source.name}: {error}") from None
+
+
+def sources_of(*given: Any) -> list[Source]:
+    """A source for each path, and a stand-in for each value that is given directly."""
+    paths = [item for item in given if isinstance(item, str | os.PathLike)]
+    names = iter(short_names(paths))
+    return [
+        Source.of(item, next(names)) if isinstance(item, str | os.PathLike) else Source("AB"[i % 2])
+        for i, item in enumerate(given)
+    ]
+
+
+def text_of(source: Source, given: Any) -> bytes:
+    if source.path is not None:
+        return read_all(source, MAX_DOCUMENT_BYTES)
+    if isinstance(given, bytes):
+        return given
+    try:
+        return json.dumps(given, allow_nan=False, separators=(",", ":")).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(f"{source.name} is neither a path nor JSON data: {error}") from None
+
+
+def read_document(source: Source, given: Any = None) -> Document:
+    return Document(source, validated(text_of(source, given), source.name))
+
+
+def validated(text: bytes, name: str) -> Raw:
+    """The document without white space, so that equal values have equal text."""
+    try:
+        if not text.isascii():
+            text.decode()
+        if re.search(rb'\n.|": ', text[:4096]):
+            return Raw(msgspec.json.format(text, indent=-1))
+        raw: Raw = _skim(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        try:
+            parse_json(text)
+        except ValueError as error:
+            raise InputError(json_fault(error, text, name)) from None
+        return Raw(text.strip())
+    return raw
+
+
+def json_fault(error: ValueError, text: bytes, name: str, first_line: int = 1) -> str:
+    if not text.strip():
+        return f"{name} is empty"
+    if isinstance(error, UnicodeDecodeError):
+        line = first_line + text.count(b"\n", 0, error.start)
+        return f"{name} line {line}: not UTF-8 text"
+    if not isinstance(error, json.JSONDecodeError):
+        return f"{name}{f' line {first_line}' * (len(text.splitlines()) == 1)}: {error}"
+    where = f"{name} line {first_line + error.lineno - 1} column {error.colno}"
+    if error.pos >= len(error.doc.rstrip("\0 \r\n")) or error.msg.startswith("Unterminated"):
+        return f"{where}: the JSON is cut off"
+    if error.msg == "Extra data" and text.lstrip()[:1] in b"{[":
+        return f"{where}: more follows the end of the JSON value; is this the right kind of file?"
+    return f"{where}: not JSON ({error.msg.removesuffix(' at').lower()})"
+
+
+@contextmanager
+def parsing(*sources: Source) -> Iterator[None]:
+    """For the faults that show only once a value is opened."""
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        reason = TooDeepError() if type(error) is RecursionError else str(error).split(";")[0]
+        raise InputError(f"{' or '.join(s.name for s in sources)}: {reason}") from None
+
+
+def diff_rows(found: Iterable[Difference]) -> Iterator[tuple[Any, ...]]:
+    for path, why, orig, ours in found:
+        yield path or ROOT, why, *(None if side is None else brief(side) for side in (orig, ours))
+
+
+def diffs_json(diffs: pa.Table, total: int) -> dict[str, Any]:
+    """With each scalar as itself, and a container by its size."""
+
+    def value(text: str | None) -> Any:
+        plain = text is not None and not text.startswith(("object[", "array[", "Inf", "-Inf"))
+        return json.loads(str(text)) if plain else text
+
+    rows = [r | {"orig": value(r["orig"]), "ours": value(r["ours"])} for r in diffs.to_pylist()]
+    return {"diffs": rows, "diffs_left_out": total - len(rows)}
+
+
+def member(text: Raw | None, *keys: str) -> Raw | None:
+    for key in keys:
+        level = None if text is None else open_level(text)
+        text = level.get(key) if isinstance(level, dict) else None
+    return text
