@@ -64,7 +64,7 @@ def arrow_section(
 ) -> Section:
     """The first rows of an Arrow table."""
     cells = [list(row.values()) for row in table.slice(0, most).to_pylist()]
-    header = [column.replace("_", " ") for column in table.column_names]
+    header = table.column_names
     return Section(title, lines, header, cells, _rest(len(table), most, where))
 
 

@@ -2,6 +2,7 @@
 
 import io
 import pkgutil
+import signal
 import sys
 import traceback
 from typing import NoReturn
@@ -18,7 +19,7 @@ _COMMANDS = {
     "snapshots": "comparers:snapshots",
     "corpus": "comparers:corpus",
     "check": "check:check",
-    "run": "check:run",
+    "run": "run:run",
     "export": "outputs:export",
     "report": "outputs:report",
     "history": "outputs:history",
@@ -55,8 +56,9 @@ def run(arguments: list[str] | None = None) -> int:
         click.echo(f"detlab: error: {error}", err=True)
     except MemoryError:
         click.echo("detlab: error: out of memory", err=True)
-    except click.Abort:
-        click.echo("detlab: interrupted, so there is no result", err=True)
+    except click.Abort as abort:
+        cause = f": {abort.__cause__}" if str(abort.__cause__ or "") else ""
+        click.echo(f"detlab: interrupted, so there is no result{cause}", err=True)
         return _INTERRUPTED
     except Exception:
         # Python's own exit code for this is 1, which would read as a divergence.
@@ -68,4 +70,6 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # So that a CI job's time-out, like Ctrl-C, leaves no worker or scenario running.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run())

@@ -41,10 +41,10 @@ VERDICT_OPTIONS = [
 ]
 
 
-def say(text: str) -> None:
+def say(text: str, end: str = "\n") -> None:
     """Print, and outlive a closed pipe, so that the exit code still tells the verdict."""
     try:
-        click.echo(text)
+        click.echo(text + end, nl=False)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

@@ -74,13 +74,7 @@ def compare_hashes(
         if isinstance(names, str) or len(names) != len(streams):
             raise UsageError(f"names must be a list of {len(streams)}, one for each run")
         streams = [replace(s, name=str(name)) for s, name in zip(streams, names, strict=True)]
-    used = {"pattern": options.pattern and options.pattern.regex.pattern, "tick_base": tick_base}
-    used |= {
-        "repeats": options.repeats,
-        "channels": options.channels and list(options.channels),
-        "allow_gaps": allow_gaps,
-    }
-    return HashComparison(streams, used)
+    return HashComparison(streams, options.as_json() | {"allow_gaps": allow_gaps})
 
 
 def _exported(folder: PathLike, allow_gaps: bool) -> HashComparison:

@@ -63,6 +63,14 @@ class ReadOptions:
             picker = Pattern(regex, picked, tick_base)
         return cls(picker, tick_base, repeats or "error", wanted)
 
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "pattern": self.pattern and self.pattern.regex.pattern,
+            "tick_base": self.base,
+            "repeats": self.repeats,
+            "channels": self.channels and list(self.channels),
+        }
+
 
 def read_hashes(
     path: PathLike,

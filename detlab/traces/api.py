@@ -17,6 +17,7 @@ from detlab.traces.baseline import Baseline
 from detlab.traces.comparison import Options, TraceComparison
 from detlab.traces.evidence import IMPL_LOG, Evidence
 from detlab.traces.kept import KeptText
+from detlab.traces.paths import fold
 from detlab.traces.policy import Overrides, Tolerance
 from detlab.traces.read import LogBuilder, read_logs
 from detlab.traces.replay import read_replay
@@ -64,14 +65,14 @@ def compare_trace(
     exports = {i: _exported(item) for i, item in enumerate(given) if is_export(item)}
     if exports and len(given) == 1:
         chosen = _options(options, exports[0].options)
-        unchanged = chosen == exports[0].options
-        return exports[0] if unchanged else TraceComparison(exports[0].evidence, chosen)
+        unchanged = chosen == exports[0].options and not options.get("layout")
+        return exports[0] if unchanged else _judged(exports[0].evidence, chosen, options)
     chosen = _options(options, Options())
     known = [exports.get(i, item) for i, item in enumerate(given)]
     paths = [item for item in known if isinstance(item, str | os.PathLike)]
     read = iter(read_logs(_sources(paths), chosen.overrides, executor))
     parts = [item.evidence if isinstance(item, Tabular) else next(read) for item in known]
-    return TraceComparison(Evidence.of_all(parts), chosen)
+    return _judged(Evidence.of_all(parts), chosen, options)
 
 
 def replay(
@@ -95,7 +96,18 @@ def replay(
 
     (first, calls), (second, answers) = opened(golden, 0), opened(impl, IMPL_LOG)
     found = read_replay(first, second, (calls, answers), chosen.overrides, executor)
-    return TraceComparison(found, chosen)
+    return _judged(found, chosen, options)
+
+
+def _judged(found: Evidence, options: Options, given: Judging) -> TraceComparison:
+    if path := given.get("layout"):
+        from detlab.explain.layout_file import LayoutFile
+
+        file = LayoutFile(path, given.get("bind") or {}, given.get("abi"))
+        spans = ((s.regions or ()) + (s.guards or ()) for s in found.facts.shapes)
+        names = [*(name for own in spans for name in own), *found.facts.guards]
+        options = replace(options, layout=file.bound(dict.fromkeys([*names, *map(fold, names)])))
+    return TraceComparison(found, options)
 
 
 def _exported(folder: Any) -> TraceComparison:
@@ -113,11 +125,7 @@ def _options(given: Judging, earlier: Options) -> Options:
     if any(part is not None for part in tolerance):
         changes["overrides"] = Overrides.parse(*tolerance)
     changes |= {flag: True for flag in ("strict_coverage", "validate") if given.get(flag)}
-    if layout := given.get("layout"):
-        from detlab.explain.layout_file import read_layout
-
-        changes["layout"] = read_layout(layout, given.get("bind") or {}, given.get("abi"))
-    elif given.get("bind") or given.get("abi"):
+    if not given.get("layout") and (given.get("bind") or given.get("abi")):
         raise UsageError("--bind and --abi need --layout")
     if (known := given.get("baseline")) is not None:
         old = known if isinstance(known, TraceComparison) else _exported(known)

@@ -44,7 +44,3 @@ class Judge:
             passed |= applies & self.floats.within(ftol, kind)
         failed[self.float_rows] = ~passed
         return failed
-
-
-def failures(pairs: Pairs, policy: Policy) -> Array:
-    return Judge(pairs, np.zeros(len(pairs), np.intp)).failures([policy])

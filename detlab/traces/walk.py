@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from detlab.jsondiff import differences, open_level
 from detlab.traces import schema
-from detlab.traces.judge import failures
+from detlab.traces.judge import Judge
 from detlab.traces.pairs import CODE, JSON_SAFE, NOTE, Note, Pairs
 from detlab.traces.paths import PathNode, SideNode, fold
 from detlab.traces.policy import Policies, Policy
@@ -59,6 +59,11 @@ class Walker:
             if our_region.before is not None and region.before != our_region.before:
                 self._check_snapshot(name, region.before, our_region.before)
         return names
+
+    def any_failure(self) -> bool:
+        """Whether what was paired so far, all of one hook, holds a difference."""
+        pairs = Pairs.from_flat(self.flat, np.zeros(len(self.flat) // 4, np.intp))
+        return bool(Judge(pairs, pairs.row).failures([self.policies[self.hook]]).any())
 
     def note(self, path: str, note: Note) -> None:
         self._emit_note(self._path_id(path), note)
@@ -152,8 +157,7 @@ class Walker:
         def agree(i: int, j: int) -> bool:
             trial = Walker(Policies(default=policy))
             trial._pair(PathNode(f"{node.text}.v[{i}]", [], node.depth + 1), a.v[i], b.v[j])
-            pairs = Pairs.from_flat(trial.flat, np.zeros(len(trial.flat) // 4, np.int64))
-            return not failures(pairs, policy).any()
+            return not trial.any_failure()
 
         chosen = partners(a.v, b.v, node.text, policy, agree)
         self._members(node, enumerate(a.v), [b.v[j] for j in chosen])

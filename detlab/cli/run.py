@@ -1,0 +1,49 @@
+"""`detlab run`: runs named builds and compares them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import detlab as dl
+from detlab.cli.comparers import COMPARERS, SCHEDULER, given, value
+from detlab.cli.verdict import VERDICT_OPTIONS, deliver
+from detlab.comparison import Comparison
+from detlab.errors import UsageError
+
+_OPTIONS = [
+    value("--times", "N", "Runs of each build.  [default: 2]", type=click.IntRange(1)),
+    value("--timeout", "SECONDS", "For each run.  [default: 600]", type=float),
+    value("--max-bytes", "N", "The most output of each run.  [default: 1 GiB]", type=int),
+    *(option for option in COMPARERS["hashes"].options if option is not SCHEDULER),
+]
+
+
+@click.command(params=[*_OPTIONS, *VERDICT_OPTIONS])
+@click.option(
+    "--build",
+    "builds",
+    multiple=True,
+    required=True,
+    metavar="NAME=COMMAND",
+    help="Once for each build.",
+)
+@click.option("-o", "--output", metavar="FOLDER", help="Also export the comparison.")
+@click.argument("args", nargs=-1, metavar="[-- ARGUMENT ...]")
+def run(builds: Sequence[str], output: str | None, args: Sequence[str], **flags: Any) -> int:
+    """Run builds several times each, and compare the hashes that they print.
+
+    A command is split into words, but no shell runs it. The arguments after -- go to every build.
+    """
+    options = given({str(option.name): flags.pop(str(option.name)) for option in _OPTIONS})
+
+    def compare() -> Comparison:
+        commands = {name: command for name, _, command in (b.partition("=") for b in builds)}
+        if len(commands) < len(builds) or not all([*commands, *commands.values()]):
+            raise UsageError("--build takes NAME=COMMAND, with another name for each build")
+        comparison = dl.run_scenarios(commands, args=args, **options)
+        if output:
+            comparison.to_parquet(output)
+        return comparison
+
+    return deliver(compare, [], **flags)

@@ -1,0 +1,139 @@
+"""Buffers: copying a call's arguments for ours, and finding the writes that no region declares."""
+
+import copy
+import ctypes
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detlab.errors import UsageError
+from detlab.record.emit import ByReference, SimpleCType
+
+_CTYPES = (ctypes.Structure, ctypes.Union, ctypes.Array, SimpleCType)
+_IMMUTABLE = frozenset({int, float, bool, str, bytes, type(None)})
+
+
+class Extent(NamedTuple):
+    start: int
+    stop: int
+
+    def overlaps(self, other: "Extent") -> bool:
+        return self.start < other.stop and other.start < self.stop
+
+
+def pointee(value: Any) -> Any:
+    """What `byref(x)` or `pointer(x)` was made from; any other value is itself."""
+    if isinstance(value, ByReference):
+        return value._obj
+    if isinstance(value, ctypes._Pointer) and isinstance(kept := value._objects, dict):
+        return kept.get("1", value)
+    return value
+
+
+def extent(value: Any) -> Extent | None:
+    """Where a writable buffer lies in memory. None for anything else."""
+    if isinstance(value, _CTYPES):
+        return Extent(start := ctypes.addressof(value), start + ctypes.sizeof(value))
+    if isinstance(value, bytearray | memoryview):
+        view = memoryview(value)
+        if view.c_contiguous and view.nbytes and not view.readonly:
+            return Extent(
+                start := ctypes.addressof(ctypes.c_char.from_buffer(view)), start + view.nbytes
+            )
+        value = np.asarray(view)
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return Extent(*np.lib.array_utils.byte_bounds(value))
+    return None
+
+
+def _view_like(model: Any, block: Any, offset: int) -> Any:
+    """The same kind of buffer as `model`, whose extent starts `offset` bytes into `block`."""
+    if isinstance(model, _CTYPES):
+        return type(model).from_buffer(block, offset)
+    array = np.asarray(model)
+    first = array.__array_interface__["data"][0] - np.lib.array_utils.byte_bounds(array)[0]
+    view = np.ndarray(array.shape, array.dtype, block, offset + first, array.strides)
+    return view if isinstance(model, np.ndarray) else view.data
+
+
+def private_copy(arguments: Sequence[Any]) -> list[Any]:
+    """A deep copy in which buffers that overlap still overlap in the same way."""
+    copies: dict[int, Any] = {}
+    targets = [pointee(value) for value in arguments if type(value) not in _IMMUTABLE]
+    buffers = [(place, value) for value in targets if (place := extent(value))]
+    groups: list[tuple[Extent, list[tuple[Extent, Any]]]] = []
+    for place, value in sorted(buffers, key=lambda item: item[0]):
+        if groups and groups[-1][0].overlaps(place):
+            whole, members = groups.pop()
+            groups.append(
+                (Extent(whole.start, max(whole.stop, place.stop)), [*members, (place, value)])
+            )
+        else:
+            groups.append((place, [(place, value)]))
+    for whole, members in groups:
+        block = bytearray(ctypes.string_at(whole.start, whole.stop - whole.start))
+        for place, value in members:
+            owner = isinstance(value, bytearray)
+            copies[id(value)] = (
+                block if owner else _view_like(value, block, place.start - whole.start)
+            )
+
+    def copied(value: Any) -> Any:
+        if type(value) in _IMMUTABLE:
+            return value
+        target = pointee(value)
+        if isinstance(target, ctypes._Pointer):
+            if target:
+                raise UsageError("a bare pointer cannot be copied: pass the struct or array itself")
+            return type(target)()
+        clone = copies[id(target)] if id(target) in copies else copy.deepcopy(target, copies)
+        if target is value:
+            return clone
+        return ctypes.byref(clone) if isinstance(value, ByReference) else ctypes.pointer(clone)
+
+    return list(map(copied, arguments))
+
+
+def shares_memory(live: Any, private: Any) -> bool:
+    if type(live) in _IMMUTABLE:
+        return False
+    a, b = extent(live), extent(private)
+    return a.overlaps(b) if a and b else live is private and not isinstance(live, tuple | frozenset)
+
+
+def guard_bytes(name: str, buffer: Any) -> bytes:
+    try:
+        view = memoryview(buffer)
+    except (TypeError, ValueError):
+        raise UsageError(f"the guard {name!r} is a {type(buffer).__name__}, not a buffer") from None
+    if not view.c_contiguous:
+        raise UsageError(f"the guard {name!r} is not one contiguous span")
+    return view.tobytes()
+
+
+def undeclared_runs(
+    guard: Any, before: bytes, after: bytes, regions: Iterable[Any]
+) -> list[Extent]:
+    """The runs of changed bytes that no region covers, as offsets in the guard."""
+    if before == after:
+        return []
+    if len(before) != len(after):
+        return [Extent(0, max(len(before), len(after)))]
+    changed = np.zeros(len(before) + 2, bool)
+    inner = np.not_equal(
+        np.frombuffer(before, np.uint8), np.frombuffer(after, np.uint8), out=changed[1:-1]
+    )
+    whole = extent(guard) or extent(memoryview(guard))
+    for region in regions:
+        if whole and (place := extent(region)) and place.overlaps(whole):
+            start, stop = place.start - whole.start, place.stop - whole.start
+            if isinstance(region, _CTYPES) or memoryview(region).c_contiguous:
+                inner[max(start, 0) : stop] = False
+            else:  # a strided view covers only its own elements
+                covered = np.zeros(stop - start, bool)
+                view = _view_like(np.asarray(region), covered, 0)
+                view.view(f"V{view.itemsize}")[...] = b"\1" * view.itemsize
+                inner[max(start, 0) : stop] &= ~covered[max(-start, 0) : len(inner) - start]
+    edges = np.flatnonzero(changed[1:] != changed[:-1]).tolist()
+    return list(map(Extent, edges[0::2], edges[1::2]))
