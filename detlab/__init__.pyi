@@ -11,6 +11,7 @@ from .checkpoints.events import compare_events as compare_events
 from .checkpoints.snapshots import SnapshotComparison as SnapshotComparison
 from .checkpoints.snapshots import compare_snapshots as compare_snapshots
 from .comparison import Comparison as Comparison
+from .demo import demo_data as demo_data
 from .errors import DetlabError as DetlabError
 from .errors import InputError as InputError
 from .errors import UsageError as UsageError

@@ -44,7 +44,7 @@ class Baseline(Struct, frozen=True):
 def _kinds_of_diff(verdicts: Verdicts) -> Iterator[tuple[str, str, str]]:
     evidence = verdicts.evidence
     for diffs in verdicts.by_field:
-        whys = why_codes(verdicts, evidence.facts.pairs.take(diffs.pairs))
+        whys = why_codes(verdicts, evidence.facts.pairs, diffs.pairs)
         # A float that fails is the same divergence whatever the tolerance.
         whys[whys == WHYS.index("ftol")] = WHYS.index("exact")
         for why in np.unique(whys).tolist():

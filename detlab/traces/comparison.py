@@ -112,10 +112,15 @@ class TraceComparison(Comparison):
         return "KNOWN" if failing else "OK" if total.compared else "VALID"
 
     @property
+    def invalid_records(self) -> int:
+        problems = self.evidence.facts.problems
+        return int((problems.invalid & (problems.line > 0)).sum())
+
+    @property
     def totals(self) -> dict[str, int]:
         problems, _ = self.all_problems
         return asdict(self.verdicts.total) | {
-            "invalid": int((problems.invalid & (problems.line > 0)).sum()),
+            "invalid": self.invalid_records,
             "warnings": int((~problems.invalid).sum()),
             "coverage_unstated": len(self.unstated),
             "coverage_contradicted": len(self.contradicted),

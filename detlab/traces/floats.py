@@ -47,6 +47,12 @@ class FloatPairs:
             return narrow
         return np.where(self.single, narrow, _steps(self.orig, self.ours))
 
+    def take(self, chosen: Array) -> "FloatPairs":
+        """Some of the pairs, with the distances that are already worked out."""
+        part = FloatPairs(self.orig[chosen], self.ours[chosen], self.single[chosen])
+        part.ulps = self.ulps[chosen]
+        return part
+
     def within(self, ftol: float | Array, kind: str) -> Array:
         """Which pairs of unequal floats the tolerance lets pass."""
         passed: Array

@@ -25,7 +25,7 @@ def trace_summary(r: TraceComparison, rows: int) -> Summary:
     sections = [
         *problems[:1],
         *_news(r, rows),
-        _findings(r, rows),
+        findings_section(r, rows),
         _first_diffs(r, rows),
         _hooks(r, rows),
         guard_section(r, rows),
@@ -38,7 +38,7 @@ def trace_summary(r: TraceComparison, rows: int) -> Summary:
 def headline(r: TraceComparison) -> str:
     total, parts = r.verdicts.total, []
     if r.result == "INVALID":
-        invalid = r.totals["invalid"]
+        invalid = r.invalid_records
         parts.append(count(invalid, "invalid record") if invalid else "a log cannot be used")
     if r.news:
         parts.append(f"{count(len(r.news.lines), 'thing')} new" if r.news.lines else "nothing new")
@@ -98,7 +98,7 @@ def _news(r: TraceComparison, rows: int) -> Iterator[Section]:
         yield list_section(title, r.news.lines, total=len(r.news.lines), most=rows)
 
 
-def _findings(r: TraceComparison, rows: int) -> Section:
+def findings_section(r: TraceComparison, rows: int) -> Section:
     def lines() -> Iterator[str]:
         for f in r.all_findings:
             known = "[known] " if r.news and (f.hook, f.path) not in r.news.fields else ""
@@ -173,7 +173,7 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
         if names:
             lines.append(f"{what}: {listing([clip(n, 80) for n in names], rows)}")
 
-    if invalid := r.totals["invalid"]:
+    if invalid := r.invalid_records:
         lines.append(f"{count(invalid, 'invalid record')}, which may hide a divergence")
     if total.calls > total.compared:
         lines.append(f"{count(total.calls - total.compared, 'call')} in trace or replace mode")

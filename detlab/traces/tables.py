@@ -114,16 +114,16 @@ def value_text(evidence: Evidence, pairs: Pairs, *, ours: bool) -> pa.Array:
 WHYS = ("exact", "ftol", "type", "len", "missing", "extra", "hash", "err")
 
 
-def why_codes(verdicts: Verdicts, pairs: Pairs) -> Array:
-    """Each failed pair's position in `WHYS`."""
-    facts, codes = verdicts.evidence.facts, np.zeros(len(pairs), np.int8)
-    real = np.flatnonzero(pairs.kind >= FIRST_FLOAT)
-    shape = facts.calls.shape[pairs.row[real]]
-    loose = np.array([policy.ftol > 0 for policy in verdicts.policies], bool)[shape]
-    numeric = np.array([policy.ftol_kind == "numeric" for policy in verdicts.policies], bool)[shape]
-    codes[real] = np.where((pairs.kind[real] >= FIRST_MIXED) & ~numeric, WHYS.index("type"), loose)
-    noted = pairs.kind == NOTE
-    codes[noted] = [WHYS.index(facts.notes[i].why) for i in pairs.orig[noted].tolist()]
+def why_codes(verdicts: Verdicts, pairs: Pairs, chosen: Array | slice = slice(None)) -> Array:
+    """Each chosen pair's position in `WHYS`."""
+    facts, kind = verdicts.evidence.facts, pairs.kind[chosen]
+    codes, real, noted = np.zeros(len(kind), np.int8), kind >= FIRST_FLOAT, kind == NOTE
+    if real.any():
+        shape = facts.calls.shape[pairs.row[chosen][real]]
+        mixed = (kind[real] >= FIRST_MIXED) & ~verdicts.is_numeric[shape]
+        codes[real] = np.where(mixed, WHYS.index("type"), verdicts.is_tolerant[shape])
+    if noted.any():
+        codes[noted] = [WHYS.index(facts.notes[i].why) for i in pairs.orig[chosen][noted].tolist()]
     return codes
 
 

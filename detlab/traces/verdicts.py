@@ -41,6 +41,8 @@ class Verdicts:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, facts = evidence, evidence.facts
         self.policies: list[Policy] = [evidence.logs[s.log].policies[s.hook] for s in facts.shapes]
+        self.is_tolerant = np.array([policy.ftol > 0 for policy in self.policies], bool)
+        self.is_numeric = np.array([p.ftol_kind == "numeric" for p in self.policies], bool)
         self.failed = evidence.judge.failures(self.policies)
         self.failed_pairs = np.flatnonzero(self.failed)
         self.diverged = np.zeros(len(facts.calls), bool)

@@ -53,11 +53,16 @@ def _boxes(left: Array, right: Array, middle: float, height: Array) -> Array:
 
 class Strips:
     def __init__(
-        self, axes: Axes, lanes: Sequence[Lane], unit: str, name_of: Callable[[int], str] = str
+        self,
+        axes: Axes,
+        lanes: Sequence[Lane],
+        unit: str,
+        name_of: Callable[[int], str] = str,
+        extent: tuple[int, int] | None = None,
     ) -> None:
         self.axes = plain(axes)
-        self.first = min((int(lane.every[0]) for lane in lanes if len(lane.every)), default=0)
-        self.last = max((int(lane.every[-1]) for lane in lanes if len(lane.every)), default=0)
+        ends = [int(lane.every[end]) for lane in lanes if len(lane.every) for end in (0, -1)] or [0]
+        self.first, self.last = extent or (min(ends), max(ends))
         self.origin = self.first if self.first > _EXACT_IN_FLOAT else 0
         """Subtracted from every position, since an axis holds only floats."""
         self._layers = [
@@ -155,3 +160,10 @@ def draw_lanes(
     )
     legend(figure)
     return strips
+
+
+def place_axes(figure: Figure, bottom: float, height: float, lanes: Sequence[Lane] = ()) -> Axes:
+    """Axes at a fixed place, given in inches, with room on the left for these lanes' names."""
+    longest = max((len(label(lane.name)) for lane in lanes), default=0)
+    left, (width, total) = 0.3 + 0.078 * max(longest, 9), figure.get_size_inches()
+    return figure.add_axes((left / width, bottom / total, 1 - (left + 0.3) / width, height / total))

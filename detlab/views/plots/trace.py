@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 
 from matplotlib.figure import Figure
 
-from detlab.arrays import Array
 from detlab.traces.comparison import TraceComparison
 from detlab.views.plots.figure import nothing_to_draw
 from detlab.views.plots.strips import MOST_LANES, Lane, draw_lanes
@@ -18,17 +17,13 @@ def worst_hooks(r: TraceComparison) -> list[int]:
     )
 
 
-def hook_lanes(
-    r: TraceComparison, hooks: Iterable[int], diverged: Array | None = None
-) -> list[Lane]:
+def hook_lanes(r: TraceComparison, hooks: Iterable[int]) -> list[Lane]:
     """Positions are rows of `calls`."""
-    evidence, lanes = r.evidence, []
-    diverged = r.verdicts.diverged if diverged is None else diverged
+    evidence, diverged, lanes = r.evidence, r.verdicts.diverged, []
     for hook in hooks:
         rows = evidence.rows_of_hook[hook]
-        lanes.append(
-            Lane(evidence.hooks[hook], rows, rows[diverged[rows]], rows[~evidence.compared[rows]])
-        )
+        unchecked = rows[~evidence.compared[rows]]
+        lanes.append(Lane(evidence.hooks[hook], rows, rows[diverged[rows]], unchecked))
     return lanes
 
 

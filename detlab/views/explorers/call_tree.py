@@ -1,0 +1,247 @@
+"""One call as HTML: its arguments, and before, original and ours as a tree."""
+
+import bisect
+from collections.abc import Iterator
+from html import escape
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from detlab.arrays import Array
+from detlab.jsondiff import open_level
+from detlab.traces.comparison import TraceComparison
+from detlab.traces.coverage import span_text
+from detlab.traces.evidence import Evidence
+from detlab.traces.judge import float_pairs
+from detlab.traces.leaves import argument_paths
+from detlab.traces.pairs import FIRST_FLOAT, PTR, show
+from detlab.traces.paths import fold
+from detlab.traces.schema import Bytes, Enum, Json, List, Record, Set
+from detlab.views.cells import cell_text
+from detlab.views.html import text
+
+_MOST_ROWS = 500
+_MOST_AGREEING = 40
+_MOST_PAIRS = 2000
+_MOST_DEPTH = 40
+_HEX_ROW = 16
+_MOST_HEX_ROWS = 32
+
+
+def callers(evidence: Evidence, row: int) -> list[int]:
+    """The rows of the calls that this one is inside, outermost first."""
+    calls, chain = evidence.facts.calls, []
+    if calls.depth[row] <= 0:
+        return []
+    alongside = (calls.thread == calls.thread[row]) & (evidence.log_of == evidence.log_of[row])
+    earlier: Array = np.flatnonzero(alongside & (calls.call_id < calls.call_id[row]))
+    while len(
+        earlier := earlier[(calls.depth[earlier] < calls.depth[row]) & (calls.depth[earlier] >= 0)]
+    ):
+        row = int(earlier[calls.call_id[earlier].argmax()])
+        chain.append(row)
+        earlier = earlier[calls.call_id[earlier] < calls.call_id[row]]
+        if len(chain) == _MOST_DEPTH:
+            break
+    return chain[::-1]
+
+
+def _children(value: Any) -> dict[str, Any]:
+    """By the text that each adds to the path."""
+    if type(value) is Record:
+        return {f".v.{name}": member for name, member in value.v.items()}
+    if type(value) in (List, Set):
+        return {f".v[{i}]": member for i, member in enumerate(value.v)}
+    level = open_level(value.v) if type(value) is Json else None
+    if isinstance(level, dict):
+        return {f".{name}": Json(member) for name, member in level.items()}
+    return (
+        {f"[{i}]": Json(member) for i, member in enumerate(level)}
+        if isinstance(level, list)
+        else {}
+    )
+
+
+def _shown(value: Any) -> str:
+    if value is None:
+        return ""
+    if type(value) is Bytes:
+        return (
+            f"{value.n} bytes" if value.hex is not None else f"{value.n} bytes, {value.sha256[:12]}"
+        )
+    name = f" ({value.name})" if type(value) is Enum and value.name else ""
+    return f'"{value.v}"' if value.t in ("str", "wstr") else show(value) + name
+
+
+def _hex_diff(before: Any, orig: Any, ours: Any) -> str:
+    sides = {"before": before, "original": orig, "ours": ours}
+    data = {
+        n: bytes.fromhex(v.hex) for n, v in sides.items() if type(v) is Bytes and v.hex is not None
+    }
+    a, b = data.get("original", b""), data.get("ours", data.get("original", b""))
+    starts = range(0, max(map(len, data.values()), default=0), _HEX_ROW)
+    chosen = [at for at in starts if a == b or a[at : at + _HEX_ROW] != b[at : at + _HEX_ROW]]
+    lines = []
+    for at in chosen[:_MOST_HEX_ROWS]:
+        for name, own in data.items():
+            cells = (
+                f"<mark>{byte:02x}</mark>"
+                if name != "before" and a[i : i + 1] != b[i : i + 1]
+                else f"{byte:02x}"
+                for i, byte in enumerate(own[at : at + _HEX_ROW], at)
+            )
+            lines.append(f"{at:04x} {name:<9}{' '.join(cells)}")
+    if len(starts) > len(chosen[:_MOST_HEX_ROWS]):
+        lines.append(f"... {len(starts) - len(chosen[:_MOST_HEX_ROWS])} more rows")
+    return f"<pre>{chr(10).join(lines)}</pre>" if lines else ""
+
+
+class _Tree:
+    def __init__(self, r: TraceComparison, row: int, focus: str | None) -> None:
+        facts, self.room = r.evidence.facts, _MOST_ROWS
+        self.unordered = r.verdicts.policies[facts.calls.shape[row]].unordered
+        start, stop = (int(facts.pairs.row.searchsorted(row, side)) for side in ("left", "right"))
+        places = np.arange(start, stop)
+        names, field_of = r.evidence.fields
+        wanted = field_of[facts.pairs.path[places]] == (
+            names.index(focus) if focus in names else -1
+        )
+        places = places[np.lexsort((~wanted, ~r.verdicts.failed[places]))[:_MOST_PAIRS]]
+        self.remarks: dict[str, tuple[bool, str]] = {}
+        self.partners: dict[str, str | None] = {}
+        """Ours, as the pairing of a set chose it."""
+        ulps = float_pairs(facts.pairs, places).ulps
+        rows = r.diffs_of(places).to_pylist()
+        for diff, place, steps in zip(rows, places.tolist(), ulps.tolist(), strict=True):
+            failed, kind = bool(r.verdicts.failed[place]), facts.pairs.kind[place]
+            remark = ": ".join(
+                filter(None, [diff["why"] * (diff["why"] not in ("exact", "ftol")), diff["detail"]])
+            )
+            if kind >= FIRST_FLOAT and np.isfinite(steps):
+                remark = f"{steps:,.0f} ULP apart" + ("" if failed else ", within tolerance")
+            elif kind == PTR and not failed:
+                remark = "pointers differ; the policy ignores that"
+            path = facts.paths[facts.pairs.path[place]]
+            self.remarks[path], self.partners[path] = (failed, remark), diff["ours"]
+        self.failing = sorted(path for path, (failed, _) in self.remarks.items() if failed)
+
+    def _holds_diff(self, path: str) -> bool:
+        for prefix in (f"{path}.", f"{path}["):
+            at = bisect.bisect_left(self.failing, prefix)
+            if at < len(self.failing) and self.failing[at].startswith(prefix):
+                return True
+        return False
+
+    def members(
+        self, members: dict[str, tuple[str, Any, Any, Any]], depth: int, paired: bool = False
+    ) -> Iterator[str]:
+        """Each is a path with its label and three values. Long lists keep the rows that differ."""
+        agreeing = hidden = 0
+        for path, (name, *values) in members.items():
+            differs = self.remarks.get(path, (False,))[0] or self._holds_diff(path)
+            agreeing += not differs
+            if self.room <= (-_MOST_ROWS if differs else 0) or (
+                not differs and agreeing > _MOST_AGREEING
+            ):
+                hidden += 1
+            else:
+                yield self._node(path, name, values, depth, paired)
+        if hidden:
+            yield f'<div class="dl-faint">{"&nbsp;" * 2 * depth}... {hidden:,} more not shown</div>'
+
+    def _node(self, path: str, name: str, values: list[Any], depth: int, paired: bool) -> str:
+        self.room -= 1
+        failed, remark = self.remarks.get(path, (False, ""))
+        texts = list(map(_shown, values))
+        if paired:  # position means nothing in a set, so ours is the partner that was chosen
+            texts[0], texts[2] = "", self.partners.get(path, texts[1]) or ""
+        before, orig, ours = values
+        inside_set = paired or (
+            ours is not None
+            and remark != "len"
+            and (type(orig) is Set or (type(orig) is List and fold(path) in self.unordered))
+        )
+        cells = "".join(f"<span>{escape(cell_text(cell, 160))}</span>" for cell in texts)
+        note = f'<span class="dl-remark">{text(remark)}</span>' if remark else ""
+        mark = "\N{NOT EQUAL TO} " * failed
+        title = escape(cell_text((orig or ours or before).t if orig or ours or before else ""))
+        content = f'<span title="{title}" style="padding-left:{depth * 12}px">{mark}{text(name)}</span>{cells}{note}'
+        style = "dl-row dl-differs" if failed else "dl-row"
+        levels = [
+            {} if depth > _MOST_DEPTH else _children(v)
+            for v in (before, orig, None if inside_set else ours)
+        ]
+        steps = {**levels[1], **levels[2]} or levels[0]
+        members = {
+            path + step: (
+                step.removeprefix(".v").lstrip(".")
+                if type(orig or ours) is not Json
+                else step.lstrip("."),
+                *(level.get(step) for level in levels),
+            )
+            for step in steps
+        }
+        body = "".join(self.members(members, depth + 1, inside_set)) + _hex_diff(*values)
+        if not body:
+            return f'<div class="{style}">{content}</div>'
+        opened = (
+            " open"
+            if failed
+            or self._holds_diff(path)
+            or (not depth and not self.failing and len(steps) < 12)
+            else ""
+        )
+        return f'<details{opened}><summary class="{style}">{content}</summary>{body}</details>'
+
+
+def call_html(r: TraceComparison, row: int, focus: str | None = None) -> str:
+    evidence = r.evidence
+    call, ours = evidence.record(row)
+    compared, tree = bool(evidence.compared[row]), _Tree(r, row, focus)
+    state = "not compared" if not compared else "diverged" if r.verdicts.diverged[row] else "agrees"
+    place = f"{evidence.log_names[evidence.log_of[row]]} line {evidence.facts.calls.line[row]}"
+    lines = [f"{place}, {call.mode} mode, thread {call.thread}"]
+    if chain := callers(evidence, row):
+        ids = evidence.facts.calls.call_id
+        lines.append(
+            "called from "
+            + " > ".join(f"{evidence.hooks[evidence.hook_of[c]]} (call {ids[c]})" for c in chain)
+        )
+    lines += [
+        f"{path}: {tree.remarks[path][1] or tree.partners[path]}"
+        for path in ("call", "hook")
+        if path in tree.remarks
+    ]
+    for whose, record in (("", call), ("ours: ", ours)):
+        for hit in islice(getattr(getattr(record, "coverage", None), "undeclared", ()), 16):
+            span = hit.region, hit.off, hit.off + hit.len
+            field = r.options.layout.name_span(*span)
+            lines.append(
+                f"{whose}undeclared write at {span_text(*span)}" + (f" ({field})" if field else "")
+            )
+    arguments = {
+        p: (p, arg, None, None) for p, arg in zip(argument_paths(call.args), call.args, strict=True)
+    }
+    if call.mode == "replace" and not compared:
+        call, ours = None, call  # type: ignore[assignment]
+    elif not compared:
+        ours = None
+    sides = [{} if side is None else side.side for side in (call, ours)]
+    outputs = {"ret": ("ret", None, *(side and side.ret for side in (call, ours)))}
+    for name in {**sides[0], **sides[1]}:
+        own, other = (side.get(name) for side in sides)
+        before = (own or other).before
+        outputs[f"side.{name}.after"] = (name, before, own and own.after, other and other.after)
+    if not any(outputs["ret"][2:]):
+        del outputs["ret"]
+    heading = f"Call {evidence.facts.calls.call_id[row]} of {evidence.hooks[evidence.hook_of[row]]}: {state}"
+    head = "".join(f"<span>{name}</span>" for name in ("", "before", "original", "ours"))
+    results = "".join(tree.members(outputs, 0))  # type: ignore[arg-type]
+    tree.room = _MOST_ROWS
+    return (
+        f'<div class="dl-title" style="margin-top:0">{text(heading)}</div>'
+        + "".join(f'<div class="dl-faint">{text(line)}</div>' for line in lines)
+        + f'<div class="dl-tree"><div class="dl-row dl-head">{head}</div>'
+        + f"{''.join(tree.members(arguments, 0))}{results}</div>"
+    )

@@ -1,0 +1,160 @@
+"""The rows of the trace explorer's tables."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from detlab.arrays import Array
+from detlab.traces import tables
+from detlab.traces.comparison import TraceComparison
+from detlab.traces.pairs import FIRST_FLOAT, FIRST_UNSIGNED, NOTE
+from detlab.traces.ticks import NO_TICK
+from detlab.traces.verdicts import FieldDiffs
+from detlab.views.explorers.grid import Rows
+from detlab.views.explorers.trace_filter import Filtered
+
+
+def hooks(view: Filtered) -> Rows:
+    r, evidence = view.r, view.r.evidence
+    flags = None, evidence.compared, view.diverged, evidence.facts.calls.undeclared > 0
+    every, compared, diverged, hit = map(view.per_hook, flags)
+    rows = []
+    for hook in view.hooks:
+        coverage = r.hook_coverage[name := evidence.hooks[hook]]
+        counts = diverged[hook] if compared[hook] else None, hit[hook] if coverage.guards else None
+        rows.append(
+            [
+                name,
+                every[hook],
+                *counts,
+                "contradicted" if coverage.contradicted else coverage.state,
+            ]
+        )
+    marks = np.array([diverged[hook] > 0 for hook in view.hooks], bool)
+    title = "1. Hooks" + (f" at tick {view.filters.tick}" if view.filters.tick is not None else "")
+    header = ["hook", "calls", "diverged", "guard hits", "coverage"]
+    return Rows.listed(
+        title, header, rows, differs=marks.__getitem__, empty="No call passes the filters."
+    )
+
+
+def paths(
+    view: Filtered,
+    hook: int | None,
+    fields: Sequence[FieldDiffs],
+    finding_of: Callable[[FieldDiffs], Any],
+) -> Rows:
+    rows: list[list[Any]] = [
+        [d.field, len(d.rows), len(d.pairs), (f := finding_of(d)) and f.cause] for d in fields
+    ]
+    if hook is not None:
+        rows.append(["(every call)", len(view.rows(hook)), None, None])
+    header = ["path", "calls", "diffs", "cause"]
+    return Rows.listed("2. Diff paths", header, rows, differs=lambda items: items < len(fields))
+
+
+def _identity(r: TraceComparison, ticks: Array | None) -> dict[str, Callable[[Array], Any]]:
+    """The columns that say which call a row is, each also its own key for sorting."""
+    evidence = r.evidence
+    columns: dict[str, Callable[[Array], Any]] = {
+        "call_id": evidence.facts.calls.call_id.__getitem__
+    }
+    if ticks is not None:
+        columns["tick"] = ticks.__getitem__
+    if len(evidence.judged_logs) > 1:
+        columns["log"] = evidence.log_of.__getitem__
+    return columns
+
+
+def _identity_cells(r: TraceComparison, ticks: Array | None, rows: Array) -> list[list[Any]]:
+    columns = {name: column(rows).tolist() for name, column in _identity(r, ticks).items()}
+    if "tick" in columns:
+        columns["tick"] = [None if tick == NO_TICK else tick for tick in columns["tick"]]
+    if "log" in columns:
+        columns["log"] = [r.evidence.log_names[log] for log in columns["log"]]
+    return list(map(list, zip(*columns.values(), strict=True)))
+
+
+def calls(r: TraceComparison, title: str, rows: Array, ticks: Array | None) -> Rows:
+    evidence = r.evidence
+
+    def state(items: Array) -> Array:
+        return evidence.compared[items].astype(np.int8) + r.verdicts.diverged[items]
+
+    def cells(items: Array) -> list[list[Any]]:
+        words = (("not compared", "agrees", "diverged")[code] for code in state(items))
+        return [
+            [*own, word] for own, word in zip(_identity_cells(r, ticks, items), words, strict=True)
+        ]
+
+    keys = _identity(r, ticks) | {"state": state}
+    return Rows(title, list(keys), rows, cells, keys, r.verdicts.diverged.__getitem__)
+
+
+def diverging_calls(r: TraceComparison, diffs: FieldDiffs, ticks: Array | None) -> Rows:
+    """Each with its first diff at this path."""
+    pairs = r.evidence.facts.pairs
+
+    def first_diffs(rows: Array) -> Array:
+        return (
+            diffs.pairs[diffs.pairs.searchsorted(pairs.row.searchsorted(rows))]
+            if len(rows) < len(diffs.pairs)
+            else diffs.pairs[diffs.rows.searchsorted(rows)]
+        )
+
+    def cells(rows: Array) -> list[list[Any]]:
+        found = r.diffs_of(first_diffs(rows)).select(["why", "orig", "ours"]).to_pylist()
+        return [
+            [*own, *diff.values()]
+            for own, diff in zip(_identity_cells(r, ticks, rows), found, strict=True)
+        ]
+
+    def by_value(bits: Array) -> Callable[[Array], Array]:
+        def key(rows: Array) -> Array:
+            kind, own = pairs.kind[chosen := first_diffs(rows)], bits[chosen]
+            if (kind == NOTE).any():
+                ours = bits is pairs.ours
+                return np.array(
+                    [
+                        str(t)
+                        for t in tables.value_text(
+                            r.evidence, pairs.take(chosen), ours=ours
+                        ).to_pylist()
+                    ]
+                )
+            first = kind[0] if len(kind) else NOTE
+            return own.view(
+                np.float64
+                if first >= FIRST_FLOAT
+                else np.int64
+                if first < FIRST_UNSIGNED
+                else np.uint64
+            )
+
+        return key
+
+    keys = _identity(r, ticks) | {
+        "why": lambda rows: tables.why_codes(r.verdicts, pairs, first_diffs(rows)),
+        "original": by_value(pairs.orig),
+        "ours": by_value(pairs.ours),
+    }
+    return Rows("3. Calls that diverge there", list(keys), diffs.rows, cells, keys, np.ones_like)
+
+
+def problems(r: TraceComparison) -> Rows:
+    found, reasons = r.all_problems
+
+    def cells(items: Array) -> list[list[Any]]:
+        rows = tables.problems_table(r.evidence, found.take(items), reasons).to_pylist()
+        return [[row[name] for name in ("severity", "log", "line", "reason")] for row in rows]
+
+    keys = {
+        "severity": ~found.invalid,
+        "log": found.log,
+        "line": found.line,
+        "reason": found.reason,
+    }
+    sorters = {name: column.__getitem__ for name, column in keys.items()}
+    title, items = "Invalid records and warnings", np.arange(len(found))
+    return Rows(title, list(keys), items, cells, sorters, found.invalid.__getitem__)
