@@ -111,7 +111,7 @@ class Notebook:
 
     def grid(self, title):
         return self.page.locator(
-            ".dl-grid", has=self.page.locator(".dl-grid-title", has_text=title)
+            ".dl-grid", has=self.page.locator(".dl-grid-title", has_text=re.compile(title))
         )
 
     def click_row(self, title, text):
@@ -168,7 +168,7 @@ def test_from_hook_to_path_to_call_and_a_new_tolerance(open_notebook):
     expect(explorer).to_contain_text("Not checked by this run")
     expect(nb.grid("Invalid records")).to_contain_text("cut off")
     expect(cell.locator(".dl-static")).to_be_hidden()
-    box = drawn(explorer.locator("canvas").first)
+    box = drawn(explorer.locator("canvas:first-of-type").first)
 
     nb.click_row("1. Hooks", "<b>$x$</b>")
     expect(nb.grid("3. Calls")).to_contain_text(str(BIG - 1))
@@ -182,7 +182,7 @@ def test_from_hook_to_path_to_call_and_a_new_tolerance(open_notebook):
     expect(explorer.locator(".dl-tree .dl-differs")).to_contain_text("3 ULP apart")
     expect(explorer.locator(".dl-tree")).to_contain_text(str(BIG))
     page.get_by_role("tab", name="Values along the run").click()
-    drawn(explorer.locator("canvas").nth(1))
+    drawn(explorer.locator("canvas:first-of-type").nth(1))
     nb.picture()
 
     page.get_by_role("tab", name="Tolerance").click()
@@ -200,13 +200,13 @@ def test_from_hook_to_path_to_call_and_a_new_tolerance(open_notebook):
     expect(explorer.locator(".dl-verdict")).to_contain_text("15 of 90")
 
     page.get_by_role("tab", name="Guard map").click()
-    guard_map = explorer.locator(".widget-tab-contents canvas:visible")
+    guard_map = explorer.locator(".widget-tab-contents canvas:first-of-type:visible")
     place = drawn(guard_map)
     page.mouse.click(place["x"] + 0.9 * place["width"], place["y"] + 0.2 * place["height"])
-    expect(nb.grid("Calls that wrote player+0x2b0:4")).to_contain_text("34")
+    expect(nb.grid("Calls that wrote player.0x2b0:4")).to_contain_text("34")
     nb.picture("-guards")
 
-    box = drawn(explorer.locator("canvas").first)
+    box = drawn(explorer.locator("canvas:first-of-type").first)
     page.mouse.click(box["x"] + 0.958 * box["width"], box["y"] + 0.35 * box["height"])
     expect(explorer).to_contain_text("Call 89 of <b>$x$</b>")
     explorer.get_by_placeholder("filter paths").fill("raw")
@@ -226,11 +226,11 @@ def test_the_strip_zooms_and_a_tick_opens_its_calls(open_notebook, theme):
     expect(nb.grid("Tick 24")).to_contain_text("differs")
     expect(nb.grid("1. Hooks at tick 24")).to_contain_text("Move")
     expect(explorer).to_contain_text("Call 73 of Move: diverged")
-    box = drawn(explorer.locator("canvas").first)
+    box = drawn(explorer.locator("canvas:first-of-type").first)
     nb.picture()
     page.mouse.click(box["x"] + 0.2 * box["width"], box["y"] + 0.5 * box["height"])
-    expect(nb.grid("Tick 6")).to_contain_text("agrees")
-    expect(nb.grid("1. Hooks at tick 6")).to_be_visible()
+    expect(nb.grid("Tick 5")).to_contain_text("agrees")
+    expect(nb.grid("1. Hooks at tick 5")).to_be_visible()
     page.get_by_role("button", name="Whole run").click()
     expect(explorer).to_contain_text("Showing ticks 0 to 4999")
     page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 0.5 * box["height"])
@@ -278,13 +278,13 @@ def test_the_demo_and_a_table_explorer(open_notebook, lab):
     shutil.copy(Path(__file__).parent.parent / "notebooks/demo.ipynb", lab[0])
     nb = open_notebook("demo")
     expect(nb.run_cell(0).locator(".dl-tree")).to_contain_text("args.ships")
-    drawn(nb.page.locator("canvas").first)
+    drawn(nb.page.locator("canvas:first-of-type").first)
     nb.picture()
     cell = nb.run_cell(1)
     expect(cell.locator(".dl-explorer")).to_contain_text("args.ships >= 50")
-    drawn(cell.locator("canvas").nth(1))
+    drawn(cell.locator("canvas:first-of-type").nth(1))
     nb.picture("-trace")
-    code = "import detlab as dl\ndl.compare_snapshots({'a': [1, 2], 'b': 2**63}, {'a': [1, 3], 'b': 1}).explore()"
+    code = "import detlab as dl\ndl.compare_snapshots([1, 2, 2**63], [1, 3, 1]).explore()"
     other = open_notebook("tables", code)
     other.run_cell(0).get_by_placeholder("filter by any text").fill("92233")
     expect(other.grid("diffs").locator("tbody tr")).to_have_count(1)

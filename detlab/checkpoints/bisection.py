@@ -59,7 +59,7 @@ class _Side:
         return self.live.hash()
 
     def reproduces(self, final: Any) -> bool:
-        """Whether a checkpoint, and a fresh instance if one can be made, end as the first run did."""
+        """Whether a checkpoint, and a fresh instance if there is a factory, end the same way."""
         self.rewind(self.start)
         same = self.hash_after(len(self.actions)) == final
         if same and self._make:
@@ -253,7 +253,7 @@ class Bisection(Finished):
         if self._state["parted"] == 0:
             return "the runs differ before any action."
         if self.unprobed:
-            return f"the runs agree at the start and after all {self.steps:,} steps; the rest is unseen."
+            return f"only the start and the end of {self.steps:,} steps were seen to agree."
         return f"the runs agree after each of {count(self.steps, 'step')}."
 
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
@@ -286,8 +286,8 @@ class Bisection(Finished):
         if self.unprobed:
             unchecked.insert(
                 0,
-                f"{self.unprobed:,} of {self.steps + 1:,} states were not hashed. A divergence that "
-                "heals can hide among them: full_scan=True hashes every step until the first.",
+                f"{self.unprobed:,} of {self.steps + 1:,} states were not hashed. A divergence "
+                "that heals can hide among them: full_scan=True hashes every step until the first.",
             )
         sections.append(arrow_section("Probes", self._built["probes"], 3 * rows, ".probes"))
         sections = [Section("Where to look", leads), *sections, Section(NOT_CHECKED, unchecked)]

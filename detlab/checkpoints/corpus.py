@@ -58,7 +58,7 @@ def _folder(folder: Path) -> dict[str, Document]:
 
 def _compare(a: Document | None, b: Document | None, *, golden: bool) -> GoldenDiff:
     if a is None or b is None:
-        sides = a and a.text, b and b.text
+        sides = a.text if a else None, b.text if b else None
         return GoldenDiff(diffs=[(_WHOLE, Difference(_WHOLE, "missing" if a else "extra", *sides))])
     with parsing(a.source, b.source):
         if golden or (is_golden(a) and is_golden(b)):

@@ -101,7 +101,8 @@ class _Batch:
 def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
     data = chunk_bytes(chunk)
     lines = split_lines(data)
-    events, texts, keys, extras = [], [], [], {}
+    events: list[_Event] = []
+    texts, keys, extras = [], [], {}
     for position, line in enumerate(lines):
         try:
             try:

@@ -179,7 +179,8 @@ class EventComparison(Comparison):
     @table
     def counts(self) -> pa.Table:
         """Events by kind, by machine and by actor; those with the most differences first."""
-        odd, rows = self.events_at(self.differing), []
+        odd = self.events_at(self.differing)
+        rows: list[tuple[Any, ...]] = []
         for name in LABELS:
             totals = [_tally(log.table[name]) for log in (self.a, self.b)]
             for state in (CHANGED, INSERTED, DELETED):

@@ -36,13 +36,12 @@ def _fields(document: Document) -> dict[str, Raw]:
         n for n in (*IDENTITY, MAIN_SERIES[0]) if not isinstance(top, dict) or n not in top
     ]:
         raise InputError(f"{document.source.name} is not a golden: it lacks {', '.join(absent)}")
-    fields = {}
+    fields: dict[str, Raw] = {}
     for name, text in top.items():
-        inner = open_level(text) if name in _GROUPS else None
-        opened = inner and isinstance(inner, dict)
-        fields |= (
-            {f"{name}.{key}": value for key, value in inner.items()} if opened else {name: text}
-        )
+        if name in _GROUPS and isinstance(inner := open_level(text), dict) and inner:
+            fields |= {f"{name}.{key}": value for key, value in inner.items()}
+        else:
+            fields[name] = text
     return fields
 
 

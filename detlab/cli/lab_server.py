@@ -16,4 +16,4 @@ if __name__ == "__main__":
     from jupyterlab.labapp import LabApp
 
     manager = "--ServerApp.kernel_spec_manager_class=detlab.cli.lab_server.OwnKernelFirst"
-    LabApp.launch_instance([*sys.argv[1:], manager])
+    LabApp.launch_instance([*sys.argv[1:], manager])  # type: ignore[no-untyped-call]

@@ -224,7 +224,7 @@ class CLayout:
                 continue
             offset = packer.add(name, code, kind, packed=packed, aligned=aligned)
             if (stated := _OFFSET_IN_NAME.fullmatch(name)) and int(stated[1], 16) != offset:
-                why = f"{name} would lie at 0x{offset:x}; does it need #pragma pack(1), or another --abi?"
+                why = f"{name} would lie at 0x{offset:x}: is it packed, or for another --abi?"
                 raise self.source.error(node, why)
 
     def _enum_values(self, body: Node) -> dict[str, int]:

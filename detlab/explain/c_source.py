@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import tree_sitter_cpp
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Range
 
 from detlab.errors import InputError
 
@@ -17,6 +17,7 @@ _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _NOISE = re.compile(
     r"\b__(?:cppobj|hidden|hex|dec|bitmask|fixed\b(?!\()|cdecl|stdcall|thiscall|fastcall)\b"
 )
+_MSVC_INTEGERS = {"8": "char", "16": "short", "32": "int", "64": "long long"}
 _DIRECTIVE = re.compile(r"\s*#\s*(\w+)\s*(.*?)\s*\Z")
 _PACK = re.compile(r"pack\s*\((.*)\)")
 
@@ -27,6 +28,29 @@ def text_of(node: Node | None) -> str:
 
 def parse(text: str) -> Node:
     return Parser(Language(tree_sitter_cpp.language())).parse(text.encode()).root_node
+
+
+def _parse_each(text: str) -> Iterator[Node]:
+    """One top-level declaration at a time, so that a faulty one cannot swallow its neighbours."""
+    data, parser = text.encode(), Parser(Language(tree_sitter_cpp.language()))
+    depth = start = row = 0
+    for mark in re.finditer(rb"[{};]|\Z", data):
+        depth += {b"{": 1, b"}": -1}.get(mark[0], 0)
+        if not mark[0] or (mark[0] == b";" and depth <= 0):
+            last_row = row + data.count(b"\n", start, mark.end())
+            parser.included_ranges = [Range((row, 0), (last_row + 1, 0), start, mark.end())]
+            yield parser.parse(data).root_node
+            depth, start, row = 0, mark.end(), last_row
+
+
+def _first_fault(node: Node) -> Node | None:
+    if node.is_error:
+        return node
+    if node.is_missing:  # the grammar wants a name even for a bit-field that is only padding
+        after = node.next_named_sibling
+        return None if after and after.type == "bitfield_clause" else node
+    faults = (_first_fault(child) for child in node.children if child.has_error)
+    return next(filter(None, faults), None)
 
 
 def inner_declarator(node: Node) -> Node | None:
@@ -55,8 +79,12 @@ class CSource:
         self.typedefs: dict[str, list[tuple[Node, Node | None]]] = defaultdict(list)
         self.enumerators: dict[str, Node] = {}
         bare = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)
+        bare = re.sub(r"\b__int(8|16|32|64)\b", lambda found: _MSVC_INTEGERS[found[1]], bare)
+        bare = re.sub(
+            r"__declspec\s*\(\s*align\b(\s*\(\w+\))\s*\)", r"__attribute__((aligned\1))", bare
+        )
         lines = _NOISE.sub("", bare).replace("__unaligned", "__attribute__((packed))").split("\n")
-        self.root = parse("\n".join(self._without_directives(lines)))
+        self.roots = list(_parse_each("\n".join(self._without_directives(lines))))
         self._index()
 
     def error(self, node: Node, why: str) -> InputError:
@@ -102,7 +130,7 @@ class CSource:
             continued = bool(word or continued) and line.rstrip().endswith("\\")
 
     def _index(self) -> None:
-        pending = [self.root]
+        pending = self.roots[::-1]
         while pending:
             node = pending.pop()
             name = text_of(node.child_by_field_name("name"))
@@ -119,12 +147,7 @@ class CSource:
     def require_sound(self, node: Node) -> None:
         """Refuse a declaration that did not parse cleanly, or that hangs on a condition."""
         first, last = node.start_point.row, node.end_point.row
-        broken = node
-        while broken.has_error and not (broken.is_error or broken.is_missing):
-            broken = next(
-                (child for child in broken.children if child.has_error), broken.children[0]
-            )
-        if node.has_error or (node.parent and node.parent.is_error):
+        if broken := _first_fault(node) or (node.parent and node.parent.is_error and node):
             raise self.error(broken, "this declaration cannot be parsed")
         if doubt := next(filter(None, self.doubts[first : last + 1]), None):
             raise self.error(

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from detlab.text import listing
+from detlab.traces.coverage import span_text
 from detlab.traces.pairs import Note
 from detlab.traces.paths import fold
 
@@ -98,6 +99,11 @@ class Layout(Struct, frozen=True):
         names = [leaf.name for leaf in islice(self.leaves(guard, start, stop), _MOST_FIELDS + 1)]
         more = " ..." if names[_MOST_FIELDS:] else ""
         return ", ".join(names[:_MOST_FIELDS]) + more or "no field is declared here"
+
+    def spell(self, guard: str, start: int, stop: int) -> str:
+        """As `player+0x2b0:4`, with the field's name after it if there is one."""
+        field = self.name_span(guard, start, stop)
+        return span_text(guard, start, stop) + (f" ({field})" if field else "")
 
     def changed_fields(self, region: str, orig: bytes, ours: bytes) -> list[tuple[str, str, str]]:
         """Name and both values of each field that differs."""

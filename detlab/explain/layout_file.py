@@ -54,7 +54,7 @@ class LayoutFile:
         bind = self._bind or {n: by_name[n.casefold()] for n in names if n.casefold() in by_name}
         if not bind:
             raise UsageError(
-                f"--layout needs --bind NAME=STRUCT: the logs have {listing(list(names)) or 'no names'}, "
+                f"--layout needs --bind NAME=STRUCT: the logs have {listing(list(names))}, "
                 f"and {self._name} has {listing(self._structs)}"
             )
         if self._source is None:
@@ -83,7 +83,7 @@ def _laid_out(source: CSource, abi: Abi, bind: Mapping[str, str]) -> Layout:
     laying, bindings = CLayout(source, abi), {}
     for name, struct in bind.items():
         try:
-            code = laying.named(struct, source.root)
+            code = laying.named(struct, source.roots[0])
         except RecursionError:
             raise InputError(f"{source.name}: {struct} is nested too deeply") from None
         bindings[name] = len(laying.types)

@@ -33,7 +33,7 @@ def header_line(lines: list[str]) -> int | None:
 
 
 def read_table(lines: list[str], start: int, name: str) -> tuple[list[Type], dict[str, int]]:
-    """The types, and each struct's position among them. Without a `struct` column it is the file's."""
+    """The types, and where each struct is. With no `struct` column, it has the file's name."""
     separator = next((mark for mark in "\t,;|" if mark in lines[start]), None)
 
     def cells(line: str) -> list[str]:

@@ -46,9 +46,8 @@ def matched_channels(runs: Sequence[Stream]) -> list[Stream]:
 def _unequal(a: Array, b: Array) -> Array:
     """Row by row, for matrices of words."""
     flags = a != b
-    if flags.shape[1] in (1, 2, 4, 8):  # far quicker than any(axis=1)
-        return np.not_equal(flags.view(f"u{flags.shape[1]}")[:, 0], 0)
-    rows: Array = flags.any(axis=1)
+    whole_words = flags.shape[1] in (1, 2, 4, 8)  # then a view is far quicker than any()
+    rows: Array = flags.view(f"u{flags.shape[1]}")[:, 0] != 0 if whole_words else flags.any(axis=1)
     return rows
 
 
@@ -86,9 +85,10 @@ class Alignment:
         """Where a run's ticks are among all, or None if some are not there yet."""
         start = int(np.searchsorted(self.ticks, run.ticks[0]))
         stretch = self.ticks[start : start + len(run.ticks)]
-        if len(stretch) == len(run.ticks) and stretch[0] == run.ticks[0]:
-            if (_is_dense(stretch) and _is_dense(run.ticks)) or np.array_equal(stretch, run.ticks):
-                return slice(start, start + len(run.ticks))
+        starts_alike = len(stretch) == len(run.ticks) and stretch[0] == run.ticks[0]
+        dense = starts_alike and _is_dense(stretch) and _is_dense(run.ticks)
+        if dense or (starts_alike and np.array_equal(stretch, run.ticks)):
+            return slice(start, start + len(run.ticks))
         places, found = locate(self.ticks, run.ticks)
         return places if found.all() else None
 

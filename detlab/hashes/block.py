@@ -93,14 +93,16 @@ def _gather(data: bytes, starts: Array | range, offset: int, width: int) -> Arra
 def _ticks(digits: Array, base: int) -> tuple[Array, Array]:
     """The numbers, and which of them are valid."""
     digits -= np.uint8(ZERO)
-    valid = np.ones(len(digits), bool)
+    valid: Array = np.ones(len(digits), bool)
     if base == 16:
         digits = (digits & 15) + 9 * (digits > 9).view(np.uint8)
     elif digits.max() > 9:
-        valid = (digits <= 9).all(axis=1)
+        valid &= (digits <= 9).all(axis=1)
     if digits.shape[1] > _TICK_DIGITS[base]:
         valid &= ~digits[:, : -_TICK_DIGITS[base]].any(axis=1)
-    ticks = np.zeros(len(digits), np.uint32 if base ** digits.shape[1] < 2**32 else np.uint64)
+    ticks: Array = np.zeros(
+        len(digits), np.uint32 if base ** digits.shape[1] < 2**32 else np.uint64
+    )
     for column in digits.T:
         ticks *= base
         ticks += column

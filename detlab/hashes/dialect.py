@@ -92,8 +92,11 @@ class Dialect:
         starts_with_tick, hash_wide, ends_in_hashes = self._signs_of_damage
         text = line[:8000].partition(b"#")[0].strip(b"\0")
         if tick := starts_with_tick.match(text):
-            few_cells = len(cell_spans(text, self.separator)) <= self.cells
-            if few_cells or hash_wide.search(text, tick.end()):
+            cells = cell_spans(text, self.separator)
+            whole_cell = (
+                any(stop == tick.end() for _, stop in cells[:2]) or text[tick.end() :][:1].isspace()
+            )
+            if (whole_cell and len(cells) <= self.cells) or hash_wide.search(text, tick.end()):
                 return True
         return bool(hash_wide.search(text) and ends_in_hashes.search(text[-80 * self.cells :]))
 
@@ -163,7 +166,8 @@ def _candidates(text: bytes, start: int = 0) -> Iterator[re.Match[bytes]]:
 
 def _commonest_layout(text: bytes, wanted: Sequence[str] | None) -> tuple[bytes, int, int] | None:
     """Separator, number of cells, and where the first such line starts."""
-    votes, firsts, seen = Counter[tuple[bytes, int]](), {}, 0
+    votes, seen = Counter[tuple[bytes, int]](), 0
+    firsts: dict[tuple[bytes, int], int] = {}
     for line in _candidates(text):
         for separator in _SEPARATORS[:-1]:
             cells = cells_of(line[0], separator)

@@ -60,7 +60,7 @@ def compile_pattern(pattern: str | re.Pattern[str]) -> tuple[re.Pattern[str], li
 
 def _partial_capture(found: re.Match[str], pattern: Pattern) -> str | None:
     """The name of a group that took only part of a value, which could hide a difference."""
-    line, edges = found.string, {edge for span in found.regs[1:] for edge in span}
+    line = found.string
     groups = [name for name in ("tick", *pattern.names) if name in pattern.regex.groupindex]
     if _WORD_GOES_ON.match(line, found.end()):
         return max(groups, key=found.end)
@@ -73,7 +73,7 @@ def _partial_capture(found: re.Match[str], pattern: Pattern) -> str | None:
         # Literal text, such as the c of `crc(?P<crc>...)`, stops matching when it is changed.
         other = "2" if line[position] == "1" else "1"
         again = pattern.regex.search(f"{line[:position]}{other}{line[position + 1 :]}")
-        return bool(again and {e for span in again.regs[1:] for e in span} & edges == edges)
+        return bool(again and again.span() == found.span())
 
     for name in groups:
         start, stop = found.span(name)

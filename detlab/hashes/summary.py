@@ -111,7 +111,8 @@ def _not_checked(h: HashComparison) -> Iterator[str]:
             which = listing(list(map(str, holes[:5].tolist()))) + ", ..." * (len(holes) > 5)
             yield f"{name} lacks {count(len(holes), 'tick')} that it should have: {which}{allowed}"
         if position in h.barely_compared:
-            yield f"only {h.shared[position]:,} of {name}'s {len(run.ticks):,} ticks meet another run{allowed}"
+            share = f"{h.shared[position]:,} of {len(run.ticks):,}"
+            yield f"only {share} ticks of {name} meet another run{allowed}"
         if alone := len(run.ticks) - h.shared[position]:
             yield f"{count(alone, 'tick')} that only {name} has{_why_alone(h, position)}"
         if run.gaps:

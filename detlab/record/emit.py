@@ -28,7 +28,7 @@ RANGES = {
     for bits in (8, 16, 32, 64)
 } | {"enum": (-(2**63), 2**64), "ptr": (0, 2**64)}
 SimpleCType: Any = ctypes.c_int.__base__
-ByReference = type(ctypes.byref(ctypes.c_int()))
+ByReference: Any = type(ctypes.byref(ctypes.c_int()))
 POINTERS = (ctypes._Pointer, ctypes._CFuncPtr, ctypes.c_void_p)  # type: ignore[attr-defined]
 
 Encoder = Callable[[Any], str]

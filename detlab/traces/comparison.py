@@ -65,7 +65,7 @@ class TraceComparison(Comparison):
         ftol: float | None = None,
         ftol_kind: str | None = None,
     ) -> TraceComparison:
-        """Judge again under the logs' own policy and this tolerance, in place of any earlier one."""
+        """Judge again under the logs' policy and this tolerance, which replaces any earlier one."""
         overrides = Overrides.parse(tolerance, ftol, ftol_kind)
         return TraceComparison(self.evidence, replace(self.options, overrides=overrides))
 
@@ -84,7 +84,7 @@ class TraceComparison(Comparison):
     @cached_property
     def news(self) -> News | None:
         known, strict = self.options.baseline, self.options.strict_coverage
-        return known and news(known, self.verdicts, self.hook_coverage, strict=strict)
+        return news(known, self.verdicts, self.hook_coverage, strict=strict) if known else None
 
     @cached_property
     def all_problems(self) -> tuple[Problems, list[str]]:

@@ -85,9 +85,9 @@ class HookCoverage:
     @property
     def hit(self) -> list[tuple[str, int, int]]:
         return [
-            (name, *span)
+            (name, start, stop)
             for name, guard in self.guards.items()
-            for span in sorted({*(guard.original or ()), *(guard.ours or ())})
+            for start, stop in sorted({*(guard.original or []), *(guard.ours or [])})
         ]
 
     @property

@@ -107,9 +107,17 @@ class Facts:
             reason = reasons.codes(part.reasons)[part.problems.reason]
             problems.append(replace(part.problems, reason=reason))
             rows += len(part.calls)
-        tables = Calls.concat(calls), Pairs.concat(pairs), Hits.concat(hits)
-        pools = list(shapes), list(paths), notes, list(guards), list(reasons)
-        return cls(*tables, Problems.concat(problems), *pools)
+        return cls(
+            Calls.concat(calls),
+            Pairs.concat(pairs),
+            Hits.concat(hits),
+            Problems.concat(problems),
+            list(shapes),
+            list(paths),
+            notes,
+            list(guards),
+            list(reasons),
+        )
 
     def with_problems(self, found: Iterable[tuple[int, int, bool, str]]) -> "Facts":
         """`found` holds log, line, whether the record is invalid, and why."""

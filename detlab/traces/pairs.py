@@ -100,9 +100,8 @@ def typed_json(type_name: str, value: Any) -> dict[str, Any]:
         value = int(value)
     if type_name == "ptr":
         value = hex(value)
-    elif type_name != "json" and type(value) is int and abs(value) > JSON_SAFE:
-        value = str(value)
-    elif type(value) is float and not np.isfinite(value):
+    wide = type_name != "json" and type(value) is int and abs(value) > JSON_SAFE
+    if wide or (type(value) is float and not np.isfinite(value)):
         value = str(value)
     return {"t": type_name, "v": value}
 

@@ -83,7 +83,7 @@ class LogBuilder:
         facts = Facts.concat(self.parts)
         self.parts = []
         found = Evidence(logs, facts, impl is not None)
-        faults = {row: REPEATED_ID for row in _repeated(facts.calls.call_id)}
+        faults = dict.fromkeys(_repeated(facts.calls.call_id), REPEATED_ID)
         faults |= _first_calls_with_repeated_keys(found)
         self.problems += [(0, int(facts.calls.line[row]), True, why) for row, why in faults.items()]
         if len(faults) == len(facts.calls):

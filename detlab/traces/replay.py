@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from detlab.arrays import Array, numbers, offsets_of, slices
+from detlab.arrays import Array, numbers, offsets_of, run_starts, slices
 from detlab.files import Chunk
 from detlab.jsondiff import parse_json
 from detlab.traces import evidence
@@ -94,9 +94,14 @@ class _Answers:
         return b"".join(self._whole.take(numbers(lines)).to_pylist())
 
     def unasked_batches(self) -> Iterator[Array]:
-        lines = np.flatnonzero(self.unasked)
-        batch = np.cumsum(self.lengths[lines]) // evidence.CHUNK_BYTES
-        yield from np.split(lines, np.flatnonzero(np.diff(batch)) + 1)
+        """The lines of one `call_id` stay together, so that a repeat is seen."""
+        spare = self.unasked[self._lines]
+        self.unasked[self._lines] = False
+        nameless = np.flatnonzero(self.unasked)
+        for lines, ids in ((self._lines[spare], self._ids[spare]), (nameless, nameless)):
+            starts = run_starts(ids)
+            batch = np.cumsum(self.lengths[lines])[starts] // evidence.CHUNK_BYTES
+            yield from map(np.sort, np.split(lines, starts[run_starts(batch)[1:]]))
 
 
 def read_replay(
@@ -123,6 +128,7 @@ def read_replay(
         answers = _Answers(indexes[IMPL_LOG])
         impl.text = answers.kept
         golden.guess_policies(indexes[0][0].text, overrides)
+        valid, used = np.zeros((2, len(answers.lengths)), bool)
         handed: list[tuple[KeptText, Array]] = []
 
         def scan_tasks() -> Iterator[tuple[Any, ...]]:
@@ -142,10 +148,15 @@ def read_replay(
             found = lines[calls.answer_offset[answered]]
             calls.answer_length[answered] = answers.lengths[found]
             calls.answer_offset[answered] = answers.offsets[found]
+            valid[lines[result.valid_answers]] = used[found] = True
             golden.add(result)
             impl.metas += [(int(lines[i]) + 1, meta) for i, meta in result.answer_metas]
             for i, invalid, reason in result.answer_problems:
                 impl.problems.append((IMPL_LOG, int(lines[i]) + 1, invalid, reason))
             advance(2 * len(result.text))
     impl.problems = list(dict.fromkeys(impl.problems))  # a repeated golden id asks twice
+    spare = "call_id: not in the golden log, so not compared"
+    impl.problems += [
+        (IMPL_LOG, i + 1, False, spare) for i in np.flatnonzero(valid & ~used).tolist()
+    ]
     return golden.finish(impl)

@@ -29,6 +29,7 @@ class Scan:
     metas: list[tuple[int, Any]]
     answer_problems: list[tuple[int, bool, str]]
     answer_metas: list[tuple[int, Any]]
+    valid_answers: Array
 
 
 def scan(
@@ -40,7 +41,15 @@ def scan(
     reader, answered = scanner.reader, scanner.answer_reader
     text = KeptText.pack(reader.data, reader.offsets) if keep else KeptText()
     facts = scanner.facts(log)
-    return Scan(facts, len(reader.lines), text, reader.metas, answered.problems, answered.metas)
+    return Scan(
+        facts,
+        len(reader.lines),
+        text,
+        reader.metas,
+        answered.problems,
+        answered.metas,
+        scanner.valid_answers,
+    )
 
 
 class _Scanner:
@@ -92,10 +101,7 @@ class _Scanner:
             depth = -1 if call.depth is None else call.depth
             flat += (call.call_id, index, shapes[shape], call.ts, call.thread, depth, len(paired))
             row += 1
-        used = set(self.answer_lines)
-        for line, _ in answers.values():
-            if line not in used:
-                self.answer_reader.warn(line, "call_id: not in the golden log, so not compared")
+        self.valid_answers = np.array([line for line, _ in answers.values()], np.int64)
 
     def _read_answers(self) -> dict[int, tuple[int, Answer | None]]:
         answers: dict[int, tuple[int, Answer | None]] = {}

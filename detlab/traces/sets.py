@@ -40,10 +40,8 @@ class Outline:
     def text(self, value: Any, path: str = "") -> str:
         kind = type(value)
         if kind is F32 or kind is F64:
-            number = float(value.v)
-            return value.t + self._float(
-                c_float(number).value if kind is F32 else number, kind is F32
-            )
+            number = c_float(float(value.v)).value if kind is F32 else float(value.v)
+            return f"{value.t}{self._float(number, kind is F32)}"
         if kind is Record:
             fields = sorted(value.v.items())
             return f"{{{','.join(f'{k!r}:' + self.text(v, f'{path}.v.{k}') for k, v in fields)}}}"

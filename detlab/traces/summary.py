@@ -12,7 +12,6 @@ import numpy as np
 from detlab.arrays import grouped
 from detlab.summary import NOT_CHECKED, Case, Section, Summary, list_section, table_section
 from detlab.text import clip, count, listing
-from detlab.traces.coverage import span_text
 from detlab.traces.evidence import Evidence
 from detlab.traces.facts import Problems
 
@@ -136,10 +135,7 @@ def _hooks(r: TraceComparison, rows: int) -> Section:
 
 
 def guard_section(r: TraceComparison, rows: int) -> Section:
-    def spelled(guard: str, start: int, stop: int) -> str:
-        field = r.options.layout.name_span(guard, start, stop)
-        return span_text(guard, start, stop) + (f" ({field})" if field else "")
-
+    spelled = r.options.layout.spell
     lines = []
     hits: list[tuple[Any, ...]] = []
     for hook, coverage in r.hook_coverage.items():

@@ -1,7 +1,7 @@
 """Walks the two sides of a call, skips what is equal, and lists what is not."""
 
-import os
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -166,7 +166,8 @@ class Walker:
     def _bytes(self, node: PathNode, a: Bytes, b: Bytes) -> None:
         detail = None
         if a.hex is not None and b.hex is not None and a.hex != b.hex:
-            offset = len(os.path.commonprefix([a.hex, b.hex])) // 2
+            digits = enumerate(zip_longest(a.hex, b.hex))
+            offset = next(i for i, (x, y) in digits if x != y) // 2
             detail = f"first differing byte at offset {offset} (0x{offset:x})"
         if a.n != b.n:
             self._differ(node, "len", a, b, f"{a.n} bytes against {b.n}")

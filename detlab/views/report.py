@@ -81,7 +81,7 @@ def _read_template(source: Source) -> tuple[Any, int]:
         for position, cell in enumerate(notebook.cells):
             cell.setdefault("id", f"cell-{position}")
     except (ValueError, AttributeError, nbformat.ValidationError) as error:
-        raise InputError(f"{source.name} is not a notebook: {str(error):.120}") from None
+        raise InputError(f"{source.name} is not a notebook: {error!s:.120}") from None
     for position, cell in enumerate(notebook.cells):
         if "parameters" in cell.metadata.get("tags", []):
             return notebook, position + 1

@@ -157,7 +157,7 @@ class Explorer(ABC):
                 widget.close()
 
     def _replace_earlier_runs(self) -> None:
-        kernel = getattr(get_ipython(), "kernel", None)  # type: ignore[no-untyped-call]
+        kernel = getattr(get_ipython(), "kernel", None)
         request = kernel.get_parent() if kernel else {}
         if cell := request.get("metadata", {}).get("cellId"):
             run, earlier = _by_cell.get(cell, ("", []))
@@ -177,8 +177,8 @@ class Explorer(ABC):
         view = self.widget._repr_mimebundle_() | {
             "text/plain": "Run the cell for the live explorer."
         }
-        display(view, raw=True)  # type: ignore[no-untyped-call]
-        display(self.static_bundle(), raw=True)  # type: ignore[no-untyped-call]
+        display(view, raw=True)
+        display(self.static_bundle(), raw=True)
 
     def __repr__(self) -> str:
         return repr(self._original)

@@ -4,20 +4,19 @@ import bisect
 from collections.abc import Iterator
 from html import escape
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from detlab.arrays import Array
 from detlab.jsondiff import open_level
 from detlab.traces.comparison import TraceComparison
-from detlab.traces.coverage import span_text
 from detlab.traces.evidence import Evidence
 from detlab.traces.judge import float_pairs
 from detlab.traces.leaves import argument_paths
 from detlab.traces.pairs import FIRST_FLOAT, PTR, show
 from detlab.traces.paths import fold
-from detlab.traces.schema import Bytes, Enum, Json, List, Record, Set
+from detlab.traces.schema import Bytes, Call, Enum, Json, List, Record, Set
 from detlab.views.cells import cell_text
 from detlab.views.html import text
 
@@ -25,6 +24,7 @@ _MOST_ROWS = 500
 _MOST_AGREEING = 40
 _MOST_PAIRS = 2000
 _MOST_DEPTH = 40
+_OPEN_MEMBERS = 12
 _HEX_ROW = 16
 _MOST_HEX_ROWS = 32
 
@@ -97,6 +97,13 @@ def _hex_diff(before: Any, orig: Any, ours: Any) -> str:
     return f"<pre>{chr(10).join(lines)}</pre>" if lines else ""
 
 
+class Member(NamedTuple):
+    name: str
+    before: Any
+    orig: Any
+    ours: Any
+
+
 class _Tree:
     def __init__(self, r: TraceComparison, row: int, focus: str | None) -> None:
         facts, self.room = r.evidence.facts, _MOST_ROWS
@@ -134,9 +141,9 @@ class _Tree:
         return False
 
     def members(
-        self, members: dict[str, tuple[str, Any, Any, Any]], depth: int, paired: bool = False
+        self, members: dict[str, Member], depth: int, paired: bool = False
     ) -> Iterator[str]:
-        """Each is a path with its label and three values. Long lists keep the rows that differ."""
+        """By path. Long lists keep the rows that differ."""
         agreeing = hidden = 0
         for path, (name, *values) in members.items():
             differs = self.remarks.get(path, (False,))[0] or self._holds_diff(path)
@@ -165,83 +172,71 @@ class _Tree:
         cells = "".join(f"<span>{escape(cell_text(cell, 160))}</span>" for cell in texts)
         note = f'<span class="dl-remark">{text(remark)}</span>' if remark else ""
         mark = "\N{NOT EQUAL TO} " * failed
-        title = escape(cell_text((orig or ours or before).t if orig or ours or before else ""))
-        content = f'<span title="{title}" style="padding-left:{depth * 12}px">{mark}{text(name)}</span>{cells}{note}'
+        present = orig or ours or before
+        place = f'title="{present.t if present else ""}" style="padding-left:{depth * 12}px"'
+        content = f"<span {place}>{mark}{text(name)}</span>{cells}{note}"
         style = "dl-row dl-differs" if failed else "dl-row"
         levels = [
             {} if depth > _MOST_DEPTH else _children(v)
             for v in (before, orig, None if inside_set else ours)
         ]
         steps = {**levels[1], **levels[2]} or levels[0]
+        prefix = "." if type(present) is Json else ".v"
         members = {
-            path + step: (
-                step.removeprefix(".v").lstrip(".")
-                if type(orig or ours) is not Json
-                else step.lstrip("."),
-                *(level.get(step) for level in levels),
+            path + step: Member(
+                step.removeprefix(prefix).lstrip("."), *(v.get(step) for v in levels)
             )
             for step in steps
         }
         body = "".join(self.members(members, depth + 1, inside_set)) + _hex_diff(*values)
         if not body:
             return f'<div class="{style}">{content}</div>'
-        opened = (
-            " open"
-            if failed
-            or self._holds_diff(path)
-            or (not depth and not self.failing and len(steps) < 12)
-            else ""
-        )
+        small = not depth and not self.failing and len(steps) < _OPEN_MEMBERS
+        opened = " open" * (failed or small or self._holds_diff(path))
         return f'<details{opened}><summary class="{style}">{content}</summary>{body}</details>'
 
 
-def call_html(r: TraceComparison, row: int, focus: str | None = None) -> str:
-    evidence = r.evidence
-    call, ours = evidence.record(row)
-    compared, tree = bool(evidence.compared[row]), _Tree(r, row, focus)
-    state = "not compared" if not compared else "diverged" if r.verdicts.diverged[row] else "agrees"
-    place = f"{evidence.log_names[evidence.log_of[row]]} line {evidence.facts.calls.line[row]}"
-    lines = [f"{place}, {call.mode} mode, thread {call.thread}"]
+def _context(r: TraceComparison, row: int, call: Call, ours: Any, tree: _Tree) -> Iterator[str]:
+    evidence, calls = r.evidence, r.evidence.facts.calls
+    place = f"{evidence.log_names[evidence.log_of[row]]} line {calls.line[row]}"
+    yield f"{place}, {call.mode} mode, thread {call.thread}"
     if chain := callers(evidence, row):
-        ids = evidence.facts.calls.call_id
-        lines.append(
-            "called from "
-            + " > ".join(f"{evidence.hooks[evidence.hook_of[c]]} (call {ids[c]})" for c in chain)
-        )
-    lines += [
-        f"{path}: {tree.remarks[path][1] or tree.partners[path]}"
-        for path in ("call", "hook")
-        if path in tree.remarks
-    ]
+        names = (f"{evidence.hooks[evidence.hook_of[c]]} (call {calls.call_id[c]})" for c in chain)
+        yield f"called from {' > '.join(names)}"
+    for path in tree.remarks.keys() & {"call", "hook"}:
+        yield f"{path}: {tree.remarks[path][1] or tree.partners[path]}"
     for whose, record in (("", call), ("ours: ", ours)):
         for hit in islice(getattr(getattr(record, "coverage", None), "undeclared", ()), 16):
-            span = hit.region, hit.off, hit.off + hit.len
-            field = r.options.layout.name_span(*span)
-            lines.append(
-                f"{whose}undeclared write at {span_text(*span)}" + (f" ({field})" if field else "")
-            )
-    arguments = {
-        p: (p, arg, None, None) for p, arg in zip(argument_paths(call.args), call.args, strict=True)
-    }
-    if call.mode == "replace" and not compared:
-        call, ours = None, call  # type: ignore[assignment]
-    elif not compared:
-        ours = None
-    sides = [{} if side is None else side.side for side in (call, ours)]
-    outputs = {"ret": ("ret", None, *(side and side.ret for side in (call, ours)))}
-    for name in {**sides[0], **sides[1]}:
-        own, other = (side.get(name) for side in sides)
-        before = (own or other).before
-        outputs[f"side.{name}.after"] = (name, before, own and own.after, other and other.after)
-    if not any(outputs["ret"][2:]):
-        del outputs["ret"]
-    heading = f"Call {evidence.facts.calls.call_id[row]} of {evidence.hooks[evidence.hook_of[row]]}: {state}"
-    head = "".join(f"<span>{name}</span>" for name in ("", "before", "original", "ours"))
-    results = "".join(tree.members(outputs, 0))  # type: ignore[arg-type]
+            spelled = r.options.layout.spell(hit.region, hit.off, hit.off + hit.len)
+            yield f"{whose}undeclared write at {spelled}"
+
+
+def _outputs(orig: Any, ours: Any) -> dict[str, Member]:
+    """Either side may be None."""
+    ret = Member("ret", None, orig and orig.ret, ours and ours.ret)
+    outputs = {"ret": ret} if ret.orig or ret.ours else {}
+    sides: list[dict[str, Any]] = [side.side if side else {} for side in (orig, ours)]
+    for name, region in (sides[1] | sides[0]).items():
+        afters = (side[name].after if name in side else None for side in sides)
+        outputs[f"side.{name}.after"] = Member(name, region.before, *afters)
+    return outputs
+
+
+def call_html(r: TraceComparison, row: int, focus: str | None = None) -> str:
+    """In a call with very many diffs, those at the folded path `focus` are sure to show."""
+    call, ours = r.evidence.record(row)
+    compared, tree = bool(r.evidence.compared[row]), _Tree(r, row, focus)
+    state = "not compared" if not compared else "diverged" if r.verdicts.diverged[row] else "agrees"
+    sides = (call, ours) if compared else (None, call) if call.mode == "replace" else (call, None)
+    results = "".join(tree.members(_outputs(*sides), 0))
     tree.room = _MOST_ROWS
+    paths = argument_paths(call.args)
+    arguments = {p: Member(p, arg, None, None) for p, arg in zip(paths, call.args, strict=True)}
+    heading = f"Call {call.call_id} of {call.hook}: {state}"
+    head = "".join(f"<span>{name}</span>" for name in ("", "before", "original", "ours"))
+    lines = (f'<div class="dl-faint">{text(x)}</div>' for x in _context(r, row, call, ours, tree))
     return (
-        f'<div class="dl-title" style="margin-top:0">{text(heading)}</div>'
-        + "".join(f'<div class="dl-faint">{text(line)}</div>' for line in lines)
-        + f'<div class="dl-tree"><div class="dl-row dl-head">{head}</div>'
-        + f"{''.join(tree.members(arguments, 0))}{results}</div>"
+        f'<div class="dl-title" style="margin-top:0">{text(heading)}</div>{"".join(lines)}'
+        f'<div class="dl-tree"><div class="dl-row dl-head">{head}</div>'
+        f"{''.join(tree.members(arguments, 0))}{results}</div>"
     )

@@ -41,9 +41,8 @@ function render({ model, el }) {
         model.send({ row: row + step });
       });
       cells.forEach((text, column) => {
-        const cell = element("td", page.numeric[column] ? "dl-number" : "", text);
-        cell.title = text;
-        line.append(cell);
+        const style = page.numeric[column] ? "dl-number" : text.length > 20 ? "dl-long" : "";
+        line.append(element("td", style, text));
       });
       body.append(line);
     });

@@ -80,7 +80,7 @@ class Grid(anywidget.AnyWidget):
     def select(self, item: int | None) -> None:
         """Mark an item, and turn to its page."""
         self.selected = item
-        found = np.flatnonzero(self._order == item) if item is not None else ()
+        found = np.flatnonzero(self._order == (-1 if item is None else item))
         self._start = int(found[0]) // self._size * self._size if len(found) else 0
         self._send_page()
 

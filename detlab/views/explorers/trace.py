@@ -67,7 +67,12 @@ class TraceExplorer(Explorer):
         self._problems = Grid(8, self.guard, lambda _: None)
         self._build_timeline()
         self._panels: list[Any] = [ValuesPanel(self), TolerancePanel(self), GuardPanel(self)]
-        titles = ["Values along the run", "Tolerance", "Guard map", "Invalid records and warnings"]
+        titles = [
+            "Values along the run",
+            "Tolerance",
+            "Guard map",
+            f"Problems ({len(r.all_problems[0]):,})",
+        ]
         self.tabs = widgets.Tab(
             [*(panel.widget for panel in self._panels), self._problems], titles=titles
         )
@@ -117,7 +122,7 @@ class TraceExplorer(Explorer):
             return widgets.Text(placeholder=hint, layout={"width": f"{width}px"})
 
         def choice(every: str, options: list[tuple[str, Any]]) -> Any:
-            return widgets.Dropdown(options=[(every, None), *options], layout={"width": "130px"})
+            return widgets.Dropdown(options=[(every, ""), *options], layout={"width": "130px"})
 
         logs = self.result.evidence.log_names[: len(self.result.evidence.judged_logs)]
         self.filters = {
@@ -167,10 +172,10 @@ class TraceExplorer(Explorer):
         if tick is not None and self._ticks is None:
             raise UsageError("say where the tick is first: explore(tick='args.turn')")
         with self.quietly():
-            for name, control in self.filters.items():
-                control.value = None if name in ("reason", "log") else ""
+            for control in self.filters.values():
+                control.value = ""
             self.filters["tick"].value = "" if tick is None else str(tick)
-            self.filters["log"].value = None if log is None else evidence.log_names.index(log)
+            self.filters["log"].value = "" if log is None else evidence.log_names.index(log)
         self.hook = self.field = self.row = None
         self._refilter()
         hook_id = None if hook is None else evidence.hooks.index(hook)
@@ -213,7 +218,8 @@ class TraceExplorer(Explorer):
         typed = values["tick"].strip()
         if typed and not typed.isdecimal():
             raise UsageError(f"{typed!r} is not a tick")
-        filters = Filters(**values | {"tick": int(typed) if typed else None})
+        log = None if values["log"] == "" else values["log"]
+        filters = replace(Filters(**values), log=log, tick=int(typed) if typed else None)
         self._view = Filtered(self.result, filters, self._ticks)
         self._show_hooks()
 
@@ -224,9 +230,10 @@ class TraceExplorer(Explorer):
     def _show_verdict(self) -> None:
         r, changed = self.result, self.result.options != self._first.options
         self._verdict.value = scoped(verdict_html(Summary(r.result, wording.headline(r))))
+        diverging = count(self._first.verdicts.total.diverged, "diverging call")
         notice = (
-            f"This view is judged under a changed tolerance. The comparison itself is "
-            f"{self._first.result}, with {count(self._first.verdicts.total.diverged, 'diverging call')}."
+            "This view is judged under a changed tolerance. The comparison itself is "
+            f"{self._first.result}, with {diverging}."
         )
         set_notice(self._notice, notice if changed else "")
         invalid = wording.problem_sections(r.evidence, *self._first.all_problems, 3)[0]
@@ -341,8 +348,9 @@ class TraceExplorer(Explorer):
         if (hooks := drawn[page : page + _PAGE]) != self._lane_hooks or not hooks:
             self._lane_hooks = hooks
             self._timeline.set_lanes(hook_lanes(self.result, hooks))
-        marked = self.row is not None and self.hook in hooks
-        self._cursor.set_data([self.row] * marked, [hooks.index(self.hook or 0)] if marked else [])
+        self._cursor.set_data([], [])
+        if self.row is not None and self.hook in hooks:
+            self._cursor.set_data([self.row], [hooks.index(self.hook)])
         self._canvas.draw_idle()
 
     def _refresh_tab(self) -> None:

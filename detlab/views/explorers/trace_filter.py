@@ -15,7 +15,7 @@ from detlab.traces.verdicts import FieldDiffs
 class Filters:
     hook: str = ""
     path: str = ""
-    reason: str | None = None
+    reason: str = ""
     log: int | None = None
     tick: int | None = None
 

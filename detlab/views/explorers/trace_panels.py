@@ -45,12 +45,13 @@ class ValuesPanel:
         figure.legend(loc="lower right", ncols=2, frameon=False, fontsize=9, borderaxespad=0)
         unit, name_of = call_axis(explorer.result)
         size = len(explorer.result.evidence.facts.calls)
-        axes.set_xlabel(unit, fontsize=9, labelpad=2)
+        axes.set_xlabel(unit, fontsize=9, labelpad=2, loc="left")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.xaxis.set_major_formatter(
             FuncFormatter(lambda x, _: name_of(round(x)) if 0 <= round(x) < size else "")
         )
         axes.yaxis.set_major_locator(MaxNLocator(4))
+        axes.yaxis.set_major_formatter("{x:.8g}")
         self._points: Array = np.zeros(0, np.int64)
         explorer.on_gesture(self.canvas, self._click)
         self.widget = self.canvas
@@ -185,12 +186,14 @@ class TolerancePanel:
         if not chosen.any():
             advice = f"No float of {whose} differs."
         elif passing := [f"{ftol:g} {kind}" for kind, ftol in smallest.items() if ftol is not None]:
-            advice = f"The smallest tolerance that passes every float of {whose}: {', or '.join(passing)}."
+            advice = f"The smallest tolerance that passes every float of {whose}: "
+            advice += f"{', or '.join(passing)}."
         else:
             advice = f"No tolerance passes every float of {whose}: one is infinite or nan."
         policy_json = escape(json.dumps(r.options.overrides.entries))
         self._advice.value = scoped(
-            f'<div>{text(advice)}</div><div>As JSON for --tolerance: <code style="user-select: all">{policy_json}</code></div>'
+            f"<div>{text(advice)}</div><div>As JSON for --tolerance: "
+            f'<code style="user-select: all">{policy_json}</code></div>'
         )
 
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from detlab.text import count
 from detlab.traces.comparison import TraceComparison
 from detlab.traces.coverage import Span
 from detlab.views.plots.figure import UNCHECKED, label, new_figure, plain
@@ -75,7 +76,7 @@ def draw_guards(axes: Axes, strips: list[GuardStrip]) -> float:
     )
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"0x{max(round(x), 0):x}"))
     axes.set_xlabel(
-        f"offset in the guard; the darkest was written {hottest:,} times",
+        f"offset in the guard; the darkest was written {count(hottest, 'time')}",
         fontsize=9,
         color=UNCHECKED,
         labelpad=2,

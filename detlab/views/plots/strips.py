@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -72,7 +73,7 @@ class Strips:
         ]
         for layer in self._layers:
             axes.add_collection(layer, autolim=False)
-        axes.set_xlabel(unit, fontsize=9, labelpad=2)
+        axes.set_xlabel(unit, fontsize=9, labelpad=2, loc="left")
         axes.xaxis.set_major_locator(
             MaxNLocator(4 if self.last > 10**9 else 7, integer=True, min_n_ticks=1)
         )
@@ -132,7 +133,7 @@ class Strips:
         return None
 
 
-def legend(figure: Figure, differ: str = "differs", **placing: object) -> None:
+def legend(figure: Figure, differ: str = "differs", **placing: Any) -> None:
     handles = [
         Line2D([], [], color=AGREE, linewidth=3, label="agrees"),
         Patch(facecolor=DIFFER, label=differ),
@@ -140,7 +141,12 @@ def legend(figure: Figure, differ: str = "differs", **placing: object) -> None:
             facecolor="#f0f0f0", edgecolor=UNCHECKED, hatch="////", linewidth=0, label="not checked"
         ),
     ]
-    settings = {"loc": "outside lower right", "ncols": 3, "frameon": False, "fontsize": 9} | placing
+    settings: dict[str, Any] = {
+        "loc": "outside lower right",
+        "ncols": 3,
+        "frameon": False,
+        "fontsize": 9,
+    } | placing
     figure.legend(handles=handles, **settings)
 
 

@@ -1,0 +1,120 @@
+import ctypes
+import math
+import random
+
+import pytest
+from logs import call, i32, judge, struct, tv
+from planted import CAUSES, planted
+
+import detlab as dl
+from detlab.explain import rng
+
+
+def finding(tmp_path, records):
+    return next(
+        f for f in judge(tmp_path, *records).to_dict()["findings"] if "other" not in f["path"]
+    )
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_a_planted_fault_gets_its_cause(tmp_path, cause):
+    found = [finding(tmp_path, planted(cause, seed, 24))["cause"] for seed in range(12)]
+    # Until it wraps, an unnamed Twister index cannot be told from a counter.
+    assert found.count(cause) >= 12 - (cause == "rng_draws")
+
+
+def test_noise_gets_no_cause_and_no_condition(tmp_path):
+    found = [
+        finding(tmp_path, planted("noise", seed, size)) for seed in range(15) for size in (2, 5, 30)
+    ]
+    assert {(f["cause"], f["condition"]) for f in found} == {("unknown", None)}
+
+
+def test_two_samples_prove_no_offset(tmp_path):
+    assert (
+        finding(tmp_path, [call(n, i32(n * 99), i32(n * 99 + 500)) for n in range(2)])["cause"]
+        == "unknown"
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [(lambda v: v >= 50, (">=", 50)), (lambda v: v < 20, ("<", 20)), (lambda v: v == 7, ("==", 7))],
+)
+def test_a_condition_separates_the_calls(tmp_path, rule, expected):
+    condition = finding(tmp_path, planted("offset", 1, 60, rule))["condition"]
+    assert (condition["path"], condition["op"], condition["value"]) == ("args.level", *expected)
+
+
+def test_conditions_on_text_and_on_null_pointers(tmp_path):
+    names = [random.Random(n).choice(["Sol", "Vega", "Rigel"]) for n in range(90)]
+    calls = [
+        call(n, i32(0), i32(int(name == "Vega")), args=[tv("str", name)])
+        for n, name in enumerate(names)
+    ]
+    assert finding(tmp_path, calls)["condition"] == {"path": "args[0]", "op": "==", "value": "Vega"}
+    owners = [(tv("ptr", hex(n % 3 * n)), i32(0), i32(int(n % 3 > 0))) for n in range(90)]
+    calls = [call(n, side={"s": (struct(owner=p), a, b)}) for n, (p, a, b) in enumerate(owners)]
+    assert finding(tmp_path, calls)["condition"] == {
+        "path": "side.s.before.v.owner",
+        "op": "!=",
+        "value": 0,
+    }
+
+
+def test_a_field_that_never_recovers(tmp_path):
+    calls = [call(n, i32(n), i32(n * n if n >= 30 else n)) for n in range(50)]
+    assert "in every call from call 30 on" in finding(tmp_path, calls)["detail"]
+
+
+def test_rounding_names_the_modes_of_a_division(tmp_path):
+    inputs = [random.Random(n).randrange(-900, 900) for n in range(80)]
+    calls = [
+        call(n, i32(math.trunc(x / 8)), i32(x // 8), args=[i32(x, "x")])
+        for n, x in enumerate(inputs)
+    ]
+    assert (
+        "the original is truncate of args.x / 8, ours floor" in finding(tmp_path, calls)["detail"]
+    )
+
+
+def test_a_double_that_went_through_a_float_is_truncation(tmp_path):
+    calls = [call(n, tv("f64", n / 7), tv("f64", ctypes.c_float(n / 7).value)) for n in range(30)]
+    assert finding(tmp_path, calls)["cause"] == "truncation"
+
+
+def test_a_structural_diff_takes_its_reason_and_indices_fold(tmp_path):
+    orig, ours = (tv("list", [struct(**fields)] * 3) for fields in ({"a": i32(1)}, {}))
+    found = finding(tmp_path, [call(4, orig, ours)])
+    assert (found["path"], found["cause"], found["calls"]) == ("ret.v[*].v.a", "missing", 1)
+
+
+def test_a_users_generator_is_followed_and_outlives_the_export(tmp_path):
+    def step(x):
+        return (x * 69069 + 5) % 2**32
+
+    record = call(0, side={"seed": [tv("u32", x) for x in (77, step(step(77)), step(77))]})
+    assert finding(tmp_path, [record])["cause"] == "unknown"
+    before = list(rng.GENERATORS)
+    try:
+        dl.register_generator("house LCG", step)
+        folder = judge(tmp_path, record).to_parquet(tmp_path / "out")
+    finally:
+        rng.GENERATORS[:] = before
+    assert "drew 2 times, ours 1" in dl.load(folder).findings.detail[0]
+
+
+def test_a_large_hook_is_sampled_and_says_so(tmp_path):
+    found = finding(tmp_path, planted("offset", 3, 2500, lambda level: level >= 50))
+    assert (found["cause"], found["calls"], found["condition"]["value"]) == ("offset", 2500, 50)
+    assert "from a sample" in found["detail"]
+
+
+def test_the_demo_shows_all_three_faults(demo, demo_hashes):
+    assert demo_hashes.first_diff_tick == 16
+    assert demo.findings[["hook", "cause"]].values.tolist() == [
+        ["Fleet::Raid", "rng_draws"],
+        ["Mine::Yield", "rounding"],
+    ]
+    assert demo.findings.condition[0] == "args.ships >= 50"
+    assert "ONLY the original writes these: world+0x30:1 (World.events.next_id)" in repr(demo)
