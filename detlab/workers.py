@@ -1,5 +1,6 @@
 """Spreads work over processes or a given executor, and shows progress on long reads."""
 
+import gc
 import itertools
 import os
 import signal
@@ -15,6 +16,9 @@ from detlab.errors import DetlabError
 
 T = TypeVar("T")
 
+IN_THIS_THREAD = Executor()
+"""Pass this for work that is not worth sending anywhere."""
+
 # Below this much input, starting processes costs more than it saves.
 _POOL_FROM_BYTES = 24 << 20
 _MAX_WORKERS = 12
@@ -29,6 +33,9 @@ def ordered_map(
 
     A task starts with its input, whose `len` is its size in bytes.
     """
+    if executor is IN_THIS_THREAD:
+        yield from itertools.starmap(work, tasks)
+        return
     if executor is not None:
         yield from _windowed(executor, work, tasks, _CLUSTER_WINDOW)
         return
@@ -63,9 +70,19 @@ def _pool_size() -> int:
     return min(int(loky.cpu_count()), _MAX_WORKERS)
 
 
+def keep_freed_memory() -> None:
+    """Stops glibc from returning each chunk's buffers to the system, to fault them in again.
+
+    It sets its thresholds by the largest block freed so far. This one is never touched.
+    """
+    bytes(24 << 20)
+
+
 def _prepare_worker() -> None:
     # Ctrl-C reaches the whole process group. The parent ends the workers, without their tracebacks.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()
+    keep_freed_memory()
 
 
 def _windowed(

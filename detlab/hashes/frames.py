@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,8 +11,9 @@ from detlab.errors import InputError, UsageError
 from detlab.files import Source
 from detlab.hashes.block import parse_cells
 from detlab.hashes.dialect import pick_channels
+from detlab.hashes.gather import Gathered
 from detlab.hashes.read import ReadOptions, in_tick_order
-from detlab.hashes.stream import Channel, Stream
+from detlab.hashes.stream import Stream
 
 _ROWS_AT_ONCE = 1 << 16
 
@@ -57,14 +57,13 @@ def stream_from_table(
                 f"{name}: {label} holds floats, which lose digits; read hashes as text"
             )
     base = 10 if pa.types.is_integer(table.column(0).type) else options.base
-    blocks = []
+    gathered = Gathered(len(names), 0, 0)
     for start in range(0, len(table), _ROWS_AT_ONCE):
         block = parse_cells(_as_lines(table.slice(start, _ROWS_AT_ONCE), name), names, base)
         if block.fault:
             raise InputError(f"{name} row {start + block.fault[0]}: {block.fault[1]}")
-        blocks.append(block)
-    ticks = np.concatenate([block.ticks for block in blocks])
-    channels = {n: Channel.concat([b.channels[i] for b in blocks]) for i, n in enumerate(names)}
+        gathered.add(block)
+    ticks, channels = gathered.ticks, dict(zip(names, gathered.channels, strict=True))
     integers = any(pa.types.is_integer(column.type) for column in table.columns[1:])
     stream = replace(Stream(source, name, ticks, channels, integers=integers), **remarks)
     return in_tick_order(stream, options, "row {}".format)

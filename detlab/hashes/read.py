@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -18,10 +19,11 @@ from detlab.errors import InputError, UsageError
 from detlab.files import Chunk, PathLike, Source, chunk_bytes, chunks
 from detlab.hashes.block import Block, parse_block
 from detlab.hashes.dialect import IGNORED, Dialect, pick_channels, sniff
+from detlab.hashes.gather import Gathered
 from detlab.hashes.pattern import Pattern, compile_pattern, parse_matches
-from detlab.hashes.stream import Channel, Stream
+from detlab.hashes.stream import Stream
 from detlab.text import quoted
-from detlab.workers import ordered_map, progress
+from detlab.workers import IN_THIS_THREAD, keep_freed_memory, ordered_map, progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,20 +99,23 @@ def read_hashes(
 def read_files(
     sources: Sequence[Source], options: ReadOptions, executor: Executor | None
 ) -> list[Stream]:
-    # NumPy lets go of the interpreter lock, so threads will do. Regular expressions need processes.
-    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    if executor is None and options.pattern is None:
-        executor = threads
-    try:
-        with progress("reading", sum(source.size or 0 for source in sources)) as advance:
-            return [
-                read_stream(
-                    source, source.name, chunks(source, BLOCK_BYTES), options, executor, advance
-                )
-                for source in sources
-            ]
-    finally:
-        threads.shutdown(cancel_futures=True)
+    stop = threading.Event()
+
+    def read(source: Source) -> Stream:
+        pieces = itertools.takewhile(lambda _: not stop.is_set(), chunks(source, BLOCK_BYTES))
+        return read_stream(source, source.name, pieces, options, executor, advance)
+
+    with progress("reading", sum(source.size or 0 for source in sources)) as advance:
+        if options.pattern:  # regular expressions need processes
+            return list(map(read, sources))
+        # NumPy lets go of the interpreter lock, so a thread for each file will do.
+        executor = executor or IN_THIS_THREAD
+        keep_freed_memory()
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            try:
+                return list(threads.map(read, sources))
+            finally:
+                stop.set()
 
 
 def read_stream(
@@ -126,61 +131,42 @@ def read_stream(
     parse: Callable[..., Block] = parse_matches
     if rules is None:
         (rules, pieces), parse = _sniffed(name, iter(pieces), options, first_line), parse_block
-    blocks: list[Block] = []
-    starts = [first_line]
+    gathered = Gathered(len(rules.names), source.size or 0, first_line)
 
     def add(block: Block) -> None:
         if block.fault:
-            raise InputError(f"{name} line {starts[-1] + block.fault[0]}: {block.fault[1]}")
-        blocks.append(block)
-        starts.append(starts[-1] + block.line_count)
+            raise InputError(f"{name} line {gathered.next_line + block.fault[0]}: {block.fault[1]}")
+        gathered.add(block)
 
     for block in ordered_map(parse, ((piece, rules) for piece in pieces), executor):
         add(block)
         advance(block.size)
-    cut_off_line = None
-    if tail := blocks and blocks[-1].tail:
-        if tail.endswith(b"\0") or _is_cut_off(tail, blocks, rules):
-            cut_off_line = starts[-1]
-        else:
-            add(parse(tail + b"\n", rules))
-    if not any(len(block.ticks) for block in blocks):
-        raise InputError(
-            f"{name}: no line {'matches --pattern' if options.pattern else 'is whole'}"
-        )
-    ticks = np.concatenate([block.ticks for block in blocks])
-    if options.pattern and options.pattern.numbered:
-        ticks = np.arange(len(ticks))
-    channels = {
-        channel: Channel.concat([block.channels[i] for block in blocks])
-        for i, channel in enumerate(rules.names)
-    }
-    skipped = (start + line for start, b in zip(starts, blocks, strict=False) for line in b.skipped)
+    cut_off_line = gathered.next_line if _ends_cut_off(gathered, rules) else None
+    if gathered.tail and not cut_off_line:
+        add(parse(gathered.tail + b"\n", rules))
+    if not len(ticks := gathered.ticks):
+        why = "matches --pattern" if options.pattern else "is whole data"
+        raise InputError(f"{name}: no line {why}")
     stream = Stream(
         source,
         name,
-        ticks,
-        channels,
+        np.arange(len(ticks)) if options.pattern and options.pattern.numbered else ticks,
+        dict(zip(rules.names, gathered.channels, strict=True)),
         headed=isinstance(rules, Pattern) or rules.header is not None,
-        skipped=sum(len(block.skipped) for block in blocks),
-        first_skipped_line=next(skipped, None),
+        skipped=gathered.skipped,
+        first_skipped_line=gathered.first_skipped_line,
         cut_off_line=cut_off_line,
     )
-
-    def place(row: int) -> str:
-        lines = [start + np.asarray(b.lines) for start, b in zip(starts, blocks, strict=False)]
-        return f"line {np.concatenate(lines)[row]}"
-
-    return in_tick_order(stream, options, place)
+    return in_tick_order(stream, options, lambda row: f"line {gathered.line_of(row)}")
 
 
-def _is_cut_off(tail: bytes, blocks: list[Block], rules: Dialect | Pattern) -> bool:
-    widths = [block.channels[-1].shortest for block in blocks if len(block.ticks)]
-    shortest = min(widths, default=1)
+def _ends_cut_off(gathered: Gathered, rules: Dialect | Pattern) -> bool:
+    tail, shortest = gathered.tail, gathered.channels[-1].shortest
+    if not tail or tail.endswith(b"\0"):
+        return bool(tail)
     if isinstance(rules, Dialect):
         return rules.is_cut_off(tail, shortest)
-    previous = next((b.last_data_line for b in reversed(blocks) if b.last_data_line), b"")
-    return rules.is_cut_off(tail, previous, shortest)
+    return rules.is_cut_off(tail, gathered.last_data_line, shortest)
 
 
 def _sniffed(

@@ -7,40 +7,52 @@ from detlab.hashes.stream import Stream
 
 _FEWEST_TICKS = 3
 _ANCHORS = 24
+_ROWS_AT_ONCE = 1 << 15
 _MOST_FULL_CHECKS = 200
 
 
-def _keys(run: Stream) -> Array:
+def _keys(run: Stream, rows: Array | slice = slice(None)) -> Array:
     """One number for all of a tick's hashes."""
-    keys = np.zeros(len(run.ticks), np.uint64)
+    keys = np.zeros(len(run.ticks[rows]), np.uint64)
     for channel in run.channels.values():
-        for word in channel.words.T:
+        for word in channel.words[rows].T:
             keys ^= word
             keys *= np.uint64(0x9E3779B97F4A7C15)
             keys ^= keys >> np.uint64(29)
     return keys
 
 
+def _candidates(short: Stream, long: Stream) -> Array:
+    """A shift overlaps half of the shorter run, so it takes in its middle, or else some anchor."""
+    total = len(short.ticks)
+    anywhere = np.random.default_rng(0).integers(total, size=_ANCHORS)
+    anchors = np.unique([(total - 1) // 2, total // 2, *anywhere])
+    wanted, maybe = _keys(short, anchors), np.zeros(1 << 16, bool)
+    maybe[wanted.astype(np.uint16)] = True
+    starts = range(0, len(long.ticks), _ROWS_AT_ONCE)
+    flags = (maybe.take(_keys(long, slice(s, s + _ROWS_AT_ONCE)).astype(np.uint16)) for s in starts)
+    likely = np.concatenate([s + np.flatnonzero(f) for s, f in zip(starts, flags, strict=True)])
+    keys, shifts = _keys(long, likely), long.ticks[:0]
+    for anchor, key in zip(anchors, wanted, strict=True):
+        shifts = union(shifts, long.ticks[likely[keys == key]] - short.ticks[anchor])
+    found: Array = shifts[shifts != 0]
+    return found
+
+
 def find_shift(a: Stream, b: Stream) -> int | None:
-    """The k nearest zero for which B at t + k equals A at t wherever both exist."""
+    """For runs that differ: the k nearest zero for which B at t + k is always A at t."""
     short, long = sorted((a, b), key=lambda run: len(run.ticks))
     direction = 1 if short is a else -1
     total = len(short.ticks)
     needed = max(_FEWEST_TICKS, (total + 1) // 2)
     if total < needed:
         return None
-    keys, long_keys = _keys(short), _keys(long)
-    # A shift overlaps half of the shorter run, so it takes in its middle, or else some anchor.
-    anywhere = np.random.default_rng(0).integers(total, size=_ANCHORS)
-    anchors = np.unique([(total - 1) // 2, total // 2, *anywhere])
-    table = np.zeros(1 << 16, bool)
-    table[keys[anchors].astype(np.uint16)] = True
-    likely = np.flatnonzero(table[long_keys.astype(np.uint16)])
-    shifts = long.ticks[:0]
-    for i in anchors:
-        shifts = union(shifts, long.ticks[likely[long_keys[likely] == keys[i]]] - short.ticks[i])
+    shifts = _candidates(short, long)
     low = np.searchsorted(short.ticks, long.ticks[0] - shifts)
     shifts = shifts[np.searchsorted(short.ticks, long.ticks[-1] - shifts, "right") - low >= needed]
+    if not len(shifts):
+        return None
+    keys, long_keys = _keys(short), _keys(long)
     for _ in range(_MOST_FULL_CHECKS):
         if not len(shifts):
             break

@@ -4,7 +4,6 @@ A hash is kept as its lowercase digits, padded on the left with zeros to whole 8
 a column compares as a few integers a row. A minus sign is the top bit of the last digit.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -35,12 +34,6 @@ class Channel:
     shortest: int
     longest: int
     """The widths as they were written."""
-
-    @classmethod
-    def concat(cls, parts: Sequence["Channel"]) -> "Channel":
-        width = max(part.digits.shape[1] for part in parts)
-        digits = np.concatenate([padded(part.digits, width) for part in parts])
-        return cls(digits, min(p.shortest for p in parts), max(p.longest for p in parts))
 
     @property
     def words(self) -> Array:

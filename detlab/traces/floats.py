@@ -9,7 +9,7 @@ from detlab.arrays import Array
 
 
 def to_single(values: Array) -> Array:
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         return values.astype(np.float32)
 
 
@@ -37,7 +37,8 @@ class FloatPairs:
 
     @cached_property
     def magnitude(self) -> Array:
-        larger: Array = np.maximum(np.abs(self.orig), np.abs(self.ours))
+        with np.errstate(all="ignore"):
+            larger: Array = np.maximum(np.abs(self.orig), np.abs(self.ours))
         return larger
 
     @cached_property
@@ -47,11 +48,8 @@ class FloatPairs:
             return narrow
         return np.where(self.single, narrow, _steps(self.orig, self.ours))
 
-    def take(self, chosen: Array) -> "FloatPairs":
-        """Some of the pairs, with the distances that are already worked out."""
-        part = FloatPairs(self.orig[chosen], self.ours[chosen], self.single[chosen])
-        part.ulps = self.ulps[chosen]
-        return part
+    def take(self, chosen: Array | slice) -> "FloatPairs":
+        return FloatPairs(self.orig[chosen], self.ours[chosen], self.single[chosen])
 
     def within(self, ftol: float | Array, kind: str) -> Array:
         """Which pairs of unequal floats the tolerance lets pass."""

@@ -9,6 +9,8 @@ from detlab.traces.floats import FloatPairs
 from detlab.traces.pairs import F64, FIRST_FLOAT, FIRST_MIXED, PTR, Pairs
 from detlab.traces.policy import Policy
 
+_PAIRS_AT_ONCE = 1 << 15
+
 
 def float_pairs(pairs: Pairs, rows: Array) -> FloatPairs:
     orig, ours = pairs.orig[rows].view(np.float64), pairs.ours[rows].view(np.float64)
@@ -20,27 +22,31 @@ class Judge:
 
     def __init__(self, pairs: Pairs, groups: Array) -> None:
         """`groups` says, for each pair, which of the policies given later is its own."""
-        self.count = len(pairs)
-        self.float_rows = np.flatnonzero(pairs.kind >= FIRST_FLOAT)
-        self.floats = float_pairs(pairs, self.float_rows)
-        self._float_groups = groups[self.float_rows].astype(np.intp)
-        self._mixed = pairs.kind[self.float_rows] >= FIRST_MIXED
+        self._groups, self.real = groups, pairs.kind >= FIRST_FLOAT
+        # A view of every pair: cheaper than a copy of the floats, and the rest is masked.
+        orig, ours = pairs.orig.view(np.float64), pairs.ours.view(np.float64)
+        self._floats = FloatPairs(orig, ours, pairs.kind != F64)
+        self._mixed = pairs.kind >= FIRST_MIXED
         # Null against non-null differs under any policy.
-        self._pointer_rows = np.flatnonzero(
-            (pairs.kind == PTR) & (pairs.orig != 0) & (pairs.ours != 0)
-        )
-        self._pointer_groups = groups[self._pointer_rows]
+        self._pointers = (pairs.kind == PTR) & (pairs.orig != 0) & (pairs.ours != 0)
 
     def failures(self, policies: Sequence[Policy]) -> Array:
-        failed = np.ones(self.count, bool)
-        exact = np.array([policy.ptr == "exact" for policy in policies], bool)
-        failed[self._pointer_rows] = exact[self._pointer_groups]
-        ftol = np.array([policy.ftol for policy in policies], float)[self._float_groups]
-        passed = np.zeros(len(ftol), bool)
-        for kind in {policy.ftol_kind for policy in policies}:
-            applies = np.array([p.ftol_kind == kind for p in policies])[self._float_groups]
-            if kind != "numeric":
-                applies &= ~self._mixed
-            passed |= applies & self.floats.within(ftol, kind)
-        failed[self.float_rows] = ~passed
+        ignored = np.array([policy.ptr == "ignore" for policy in policies], bool)
+        ftols = np.array([policy.ftol for policy in policies], float)
+        # Without a tolerance no pair of floats passes, since none is identical.
+        kinds = {p.ftol_kind for p in policies if p.ftol or p.ftol_kind == "numeric"}
+        applies = {kind: np.array([p.ftol_kind == kind for p in policies]) for kind in kinds}
+        failed = np.empty(len(self._groups), bool)
+        # In pieces that stay in the processor's cache.
+        for start in range(0, len(failed), _PAIRS_AT_ONCE):
+            rows = slice(start, start + _PAIRS_AT_ONCE)
+            groups = self._groups[rows].astype(np.intp)
+            passed, floats = self._pointers[rows] & ignored.take(groups), self._floats.take(rows)
+            for kind, own in applies.items():
+                judged = self.real[rows] & own.take(groups)
+                if kind != "numeric":
+                    judged &= ~self._mixed[rows]
+                if judged.any():
+                    passed |= judged & floats.within(ftols.take(groups), kind)
+            np.logical_not(passed, out=failed[rows])
         return failed

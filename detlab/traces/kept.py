@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -52,6 +53,13 @@ class KeptText:
             if end - start >= size or stop == len(self.ends):
                 yield KeptText(self.frames[first:stop], [e - start for e in self.ends[first:stop]])
                 first, start = stop, end
+
+    def stretch(self, start: int, stop: int) -> bytes:
+        first, last = bisect_right(self.ends, start), bisect_left(self.ends, stop)
+        base = self.ends[first - 1] if first else 0
+        return b"".join(map(zstd.decompress, self.frames[first : last + 1]))[
+            start - base : stop - base
+        ]
 
     def lines(self, offsets: Array, lengths: Array) -> list[bytes]:
         """The lines at these offsets. A length of 0 gives an empty one."""

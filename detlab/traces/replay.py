@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from detlab.arrays import Array, numbers, offsets_of, run_starts, slices
+from detlab.arrays import Array, numbers, offsets_of, run_starts, slices, union
 from detlab.files import Chunk
 from detlab.jsondiff import parse_json
 from detlab.traces import evidence
@@ -75,7 +75,7 @@ class _Answers:
         self._whole: Any = None
 
     def lines_for(self, ids: Array) -> Array:
-        wanted = np.unique(ids)
+        wanted = union(ids, ids[:0])
         low, high = (np.searchsorted(self._ids, wanted, side) for side in ("left", "right"))
         counts = high - low
         places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts - low, counts)
@@ -86,6 +86,8 @@ class _Answers:
     def text(self, lines: Array) -> bytes:
         if not len(lines):
             return b""
+        if lines[-1] - lines[0] == len(lines) - 1:
+            return self.kept.stretch(self.offsets[lines[0]], self.offsets[lines[-1] + 1])
         if self._whole is None and lines[-1] - lines[0] < 2 * len(lines):
             return b"".join(self.kept.lines(self.offsets[lines], self.lengths[lines]))
         # Scattered lines would each cost a frame, so open the whole file once.

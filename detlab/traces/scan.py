@@ -172,7 +172,7 @@ class _Scanner:
             answer_offset=answer_line,
             answer_length=np.zeros(count, np.int32),
         )
-        rows = np.repeat(np.arange(count), np.diff(column(6), prepend=0) // 4)
+        rows = np.repeat(np.arange(count, dtype=np.int32), np.diff(column(6), prepend=0) // 4)
         facts = Facts(
             calls,
             Pairs.from_flat(self.walker.flat, rows),

@@ -11,7 +11,6 @@ DECIMAL = re.compile(r"-?[0-9]{1,40}\Z")
 Int64 = Annotated[int, Meta(ge=I64_MIN, le=I64_MAX)]
 Count = Annotated[int, Meta(ge=0, le=I64_MAX)]
 Real = float | Literal["nan", "inf", "-inf"]
-_HEX_DIGITS = b"0123456789abcdef"
 
 
 class Strict(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -139,11 +138,13 @@ class Null(Typed, tag="null"):
 
 
 def _hex(field: str, text: str, digits: int) -> str:
-    if len(text) != digits:
-        raise ValueError(f"`{field}` has {len(text)} digits, expected {digits}")
-    if (text := text.lower()).encode("ascii", "replace").translate(None, _HEX_DIGITS):
-        raise ValueError(f"`{field}` is not hex")
-    return text
+    """In lowercase."""
+    try:
+        if len(text) == digits == len(canonical := bytes.fromhex(text).hex()):
+            return canonical
+    except ValueError:
+        pass
+    raise ValueError(f"expected `{field}` to be {digits} hex digits")
 
 
 class Bytes(Typed, tag="bytes"):

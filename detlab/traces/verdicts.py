@@ -7,7 +7,6 @@ import numpy as np
 
 from detlab.arrays import Array, grouped, run_starts
 from detlab.traces.evidence import Evidence
-from detlab.traces.pairs import FIRST_FLOAT
 from detlab.traces.policy import Policy
 
 
@@ -52,8 +51,12 @@ class Verdicts:
     def tolerated(self) -> Array:
         """For each call, the values that passed only through tolerance."""
         pairs = self.evidence.facts.pairs
-        rows = pairs.row[~self.failed & (pairs.kind >= FIRST_FLOAT)]
-        return np.bincount(rows, minlength=len(self.diverged))
+        passed = (~self.failed & self.evidence.judge.real).view(np.int8)
+        counts = np.zeros(len(self.diverged), np.int32)
+        if passed.any():
+            starts = run_starts(pairs.row)
+            counts[pairs.row[starts]] = np.add.reduceat(passed, starts, dtype=np.int32)
+        return counts
 
     @cached_property
     def ignored_pointers(self) -> int:

@@ -1,7 +1,6 @@
 """Walks the two sides of a call, skips what is equal, and lists what is not."""
 
-from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import filterfalse, zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from detlab.traces.judge import Judge
 from detlab.traces.pairs import CODE, JSON_SAFE, NOTE, Note, Pairs
 from detlab.traces.paths import PathNode, SideNode, fold
 from detlab.traces.policy import Policies, Policy
-from detlab.traces.schema import I64_MAX, I64_MIN, Bytes, Enum, Json, List, Record, Region, Set
+from detlab.traces.schema import I64_MAX, I64_MIN, Bytes, Enum, Json, List, Record, Set
 from detlab.traces.sets import Outline, partners
 
 # An enum is not here because it may hold either an int64 or a uint64.
@@ -48,17 +47,22 @@ class Walker:
         self.hook = call.hook
         if call.ret != ours.ret:
             self._pair(self._ret, call.ret, ours.ret)
-        side, our_side = call.side, ours.side
-        names = tuple(side)
-        if side.keys() != our_side.keys():
-            names = self._shared_regions(side, our_side)
-        for name in names:
-            region, our_region = side[name], our_side[name]
+        side, our_side, even = call.side, ours.side, True
+        for name, region in side.items():
+            if (our_region := our_side.get(name)) is None:
+                self._differ(self._side[name], "missing", region.after, None, "not in ours")
+                even = False
+                continue
             if region.after != our_region.after:
                 self._pair(self._side[name], region.after, our_region.after)
             if our_region.before is not None and region.before != our_region.before:
                 self._check_snapshot(name, region.before, our_region.before)
-        return names
+        if even and len(side) == len(our_side):
+            return tuple(side)
+        for name, region in our_side.items():
+            if name not in side:
+                self._differ(self._side[name], "missing", None, region.after, "only in ours")
+        return tuple(name for name in side if name in our_side)
 
     def any_failure(self) -> bool:
         """Whether what was paired so far, all of one hook, holds a difference."""
@@ -81,15 +85,6 @@ class Walker:
     def _differ(self, node: PathNode, why: str, a: Any, b: Any, detail: str | None = None) -> None:
         self._emit_note(node.id, Note.between(why, a, b, detail))
 
-    def _shared_regions(self, side: dict[str, Region], ours: dict[str, Region]) -> tuple[str, ...]:
-        for name, region in side.items():
-            if name not in ours:
-                self._differ(self._side[name], "missing", region.after, None, "not in ours")
-        for name, region in ours.items():
-            if name not in side:
-                self._differ(self._side[name], "missing", None, region.after, "only in ours")
-        return tuple(name for name in side if name in ours)
-
     def _check_snapshot(self, name: str, before: Any, our_before: Any) -> None:
         outline = Outline(Policy())
         if before is not None and outline.text(before) != outline.text(our_before):
@@ -101,11 +96,20 @@ class Walker:
             types = [value.t if value is not None else "void" for value in (a, b)]
             self._differ(node, "type", a, b, " against ".join(types))
         elif kind is Record:
-            fields, ours = a.v, b.v
-            if fields.keys() == ours.keys():
-                self._members(node, fields.items(), ours)
-            else:
-                self._uneven_fields(node, fields, ours)
+            # Nearly all of a walk's time is in these loops, so numbers skip the call to _pair.
+            ours, even = b.v, len(a.v) == len(b.v)
+            for name, x in a.v.items():
+                if x != (y := ours.get(name)):
+                    if (kind := type(x)) is type(y) and kind in _NUMBER_CODES:
+                        self.flat += (node[name].id, _NUMBER_CODES[kind], x.v, y.v)
+                    elif y is None:
+                        self._differ(node[name], "missing", x, None)
+                        even = False
+                    else:
+                        self._pair(node[name], x, y)
+            if not even:
+                for name in filterfalse(a.v.__contains__, ours):
+                    self._differ(node[name], "extra", None, ours[name])
         elif kind in _NUMBER_CODES:
             self.flat += (node.id, _NUMBER_CODES[kind], a.v, b.v)
         elif kind is List or kind is Set:
@@ -114,11 +118,11 @@ class Walker:
                 self._differ(node, "len", a, b)
                 self.used_policy |= unordered and kind is List
                 if not unordered:
-                    self._members(node, enumerate(a.v[: len(b.v)]), b.v)
+                    self._elements(node, a.v[: len(b.v)], b.v)
             elif unordered:
                 self._multiset(node, a, b)
             else:
-                self._members(node, enumerate(a.v), b.v)
+                self._elements(node, a.v, b.v)
         elif kind is Bytes:
             self._bytes(node, a, b)
         elif kind is Json:
@@ -128,24 +132,13 @@ class Walker:
         elif a.v != b.v:
             self._differ(node, "exact", a, b)
 
-    def _members(self, node: PathNode, members: Iterable[tuple[Any, Any]], ours: Any) -> None:
-        for key, a in members:
-            if a != (b := ours[key]):
-                # Nearly all of a walk's time is here, so numbers skip the call to _pair.
-                if (kind := type(a)) in _NUMBER_CODES and kind is type(b):
-                    self.flat += (node[key].id, _NUMBER_CODES[kind], a.v, b.v)
+    def _elements(self, node: PathNode, orig: list[Any], ours: list[Any]) -> None:
+        for index, x in enumerate(orig):
+            if x != (y := ours[index]):
+                if (kind := type(x)) is type(y) and kind in _NUMBER_CODES:
+                    self.flat += (node[index].id, _NUMBER_CODES[kind], x.v, y.v)
                 else:
-                    self._pair(node[key], a, b)
-
-    def _uneven_fields(self, node: PathNode, fields: dict[str, Any], ours: dict[str, Any]) -> None:
-        for name, value in fields.items():
-            if name in ours:
-                self._members(node, [(name, value)], ours)
-            else:
-                self._differ(node[name], "missing", value, None)
-        for name, value in ours.items():
-            if name not in fields:
-                self._differ(node[name], "extra", None, value)
+                    self._pair(node[index], x, y)
 
     def _is_unordered(self, node: PathNode) -> bool:
         paths = self.policies[self.hook].unordered
@@ -160,7 +153,7 @@ class Walker:
             return not trial.any_failure()
 
         chosen = partners(a.v, b.v, node.text, policy, agree)
-        self._members(node, enumerate(a.v), [b.v[j] for j in chosen])
+        self._elements(node, a.v, [b.v[j] for j in chosen])
         self.used_policy |= type(a) is List or len(self.flat) > start
 
     def _bytes(self, node: PathNode, a: Bytes, b: Bytes) -> None:

@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from detlab.arrays import Array
 from detlab.explain.sample import OpenedCalls, lottery, python_values
 from detlab.traces.coverage import span_text
+from detlab.traces.judge import float_pairs
 from detlab.traces.pairs import FIRST_MIXED, NOTE
 from detlab.traces.policy import FTOL_KINDS
 from detlab.views.explorers.base import controls, live_figure, markup
@@ -174,11 +175,12 @@ class TolerancePanel:
                 policy.ftol_kind,
                 policy.ptr == "exact",
             )
-        floats, own = evidence.judge.floats, evidence.judge.float_rows
-        chosen = (pairs.kind[own] < FIRST_MIXED) | (policy.ftol_kind == "numeric")
+        chosen = evidence.judge.real & (
+            (pairs.kind < FIRST_MIXED) | (policy.ftol_kind == "numeric")
+        )
         if hook is not None:
-            chosen &= evidence.hook_of[pairs.row[own]] == hook
-        floats = floats.take(chosen)
+            chosen &= evidence.hook_of.take(pairs.row) == hook
+        floats = float_pairs(pairs, np.flatnonzero(chosen))
         smallest = {kind: floats.smallest_ftol(kind) for kind in FTOL_KINDS[:3]}
         self._smallest = smallest.get(policy.ftol_kind, smallest["abs"]) if chosen.any() else None
         self._use.disabled = self._smallest is None
