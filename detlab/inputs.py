@@ -32,7 +32,12 @@ def kind_of(path: PathLike) -> str:
         closing(chunks(Source.of(path), _HEAD_BYTES, max_line=1 << 31)) as pieces,
         suppress(CutOffError),
     ):
-        head = chunk_bytes(next(pieces, b"")).lstrip()
+        head = chunk_bytes(next(pieces, b""))
+    return kind_of_text(head)
+
+
+def kind_of_text(head: bytes) -> str:
+    head = head.lstrip()
     if not re.match(rb'\{\s*["}]|\[\s*[\[{\]"]|\[[-\d.,\s]*\]\s*\Z', head):
         return "hashes"
     if _has(head, b"corpus_version") or _has(head, b"step_state_hashes"):

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
@@ -50,6 +51,8 @@ def ordered_map(
         return
     import loky
 
+    # An idle worker may time out just as work arrives. loky starts another, and nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="loky")
     pool = loky.get_reusable_executor(
         size, timeout=10, initializer=_prepare_worker, env={"OPENBLAS_NUM_THREADS": "1"}
     )
@@ -81,7 +84,7 @@ def keep_freed_memory() -> None:
 def _prepare_worker() -> None:
     # Ctrl-C reaches the whole process group. The parent ends the workers, without their tracebacks.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()
+    gc.set_threshold(200_000)  # chunks make many objects and few cycles
     keep_freed_memory()
 
 
@@ -107,7 +110,8 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Gives a function to report bytes done. A bar appears only once the work proves slow."""
     started, done = time.monotonic(), 0
     bar: Any = None
-    watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    watched = hasattr(shell, "kernel") or bool(sys.stderr and sys.stderr.isatty())
     wanted = watched and not os.environ.get("DETLAB_NO_PROGRESS")
 
     def advance(size: int) -> None:

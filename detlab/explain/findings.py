@@ -39,15 +39,22 @@ class Finding:
     """The first diff, as a position in the table of pairs."""
 
 
-def find(verdicts: Verdicts, describe: Callable[[str, Note], str | None]) -> list[Finding]:
-    """The likely origin comes first: the earliest call, and in it state before results."""
-    by_hook = defaultdict(list)
-    for diffs in verdicts.by_field:
+def find(
+    verdicts: Verdicts, describe: Callable[[str, Note], str | None], most: int | None = None
+) -> list[Finding]:
+    """The likely origin comes first: the earliest call, and in it state before results.
+
+    With `most`, only enough is worked out to give that many.
+    """
+    by_hook, fields = defaultdict(list), verdicts.by_field
+    for diffs in fields:
         by_hook[diffs.hook].append(diffs)
     size = sum(len(log.text) for log in verdicts.evidence.logs)
     budget = max(_SAMPLE_BYTES, _SAMPLE_SHARE * size) / max(len(by_hook), 1)
+    last_row = fields[most - 1].rows[0] if most and most < len(fields) else math.inf
+    wanted = [own for own in by_hook.values() if own[0].rows[0] <= last_row]
     with np.errstate(all="ignore"):
-        found = [f for own in by_hook.values() for f in _of_hook(verdicts, own, budget, describe)]
+        found = [f for own in wanted for f in _of_hook(verdicts, own, budget, last_row, describe)]
     rows = verdicts.evidence.facts.pairs.row
 
     def rank(finding: Finding) -> tuple[int, ...]:
@@ -55,7 +62,7 @@ def find(verdicts: Verdicts, describe: Callable[[str, Note], str | None]) -> lis
         follower = finding.cause == "unknown", finding.path.startswith("ret")
         return int(rows[finding.first_pair]), order, *follower, finding.first_pair
 
-    return sorted(found, key=rank)
+    return sorted(found, key=rank)[:most]
 
 
 def findings_table(evidence: Evidence, findings: list[Finding]) -> pa.Table:
@@ -81,6 +88,7 @@ def _of_hook(
     verdicts: Verdicts,
     fields: list[FieldDiffs],
     budget: float,
+    last_row: float,
     describe: Callable[[str, Note], str | None],
 ) -> Iterator[Finding]:
     evidence, facts = verdicts.evidence, verdicts.evidence.facts
@@ -99,6 +107,8 @@ def _of_hook(
     calls = OpenedCalls(evidence, np.unique(np.concatenate([anyone, *chosen])))
     inputs = Inputs(calls) if len(anyone) else None
     for diffs, rows in zip(fields, chosen, strict=True):
+        if diffs.rows[0] > last_row:
+            return
         pairs = _diffs_in(facts.pairs.row, diffs, rows)
         cause, detail = _cause(verdicts, diffs, pairs, calls, peers, describe)
         agreeing = anyone[~locate(diffs.rows, anyone)[1]]

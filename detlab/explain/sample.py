@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from detlab.arrays import Array, locate
-from detlab.traces.evidence import Evidence, decode_both
+from detlab.traces.decode import decode_valid
+from detlab.traces.evidence import Evidence
 from detlab.traces.leaves import Leaves, flatten
 from detlab.traces.pairs import CODE, FIRST_FLOAT, FIRST_UNSIGNED, NOTE, TYPE_NAMES, Pairs
+from detlab.traces.schema import Call
 from detlab.traces.verdicts import FieldDiffs, Verdicts
 
 MOST_DIFFS = 400
 _NEIGHBOUR_DIFFS = 40
+_MOST_JSON_BYTES = 1 << 17
 
 
 def lottery(rows: Array, size: int) -> Array:
@@ -48,7 +51,9 @@ class OpenedCalls:
     def __init__(self, evidence: Evidence, rows: Array) -> None:
         self.rows = rows
         lines, _ = evidence.lines(rows)
-        self.leaves: Leaves = flatten((decode_both(line, None)[0], None) for line in lines)
+        self.leaves: Leaves = flatten(
+            ((decode_valid(x, Call), None) for x in lines), _MOST_JSON_BYTES
+        )
         self._path_ids = {path: code for code, path in enumerate(self.leaves.paths)}
         found = self.leaves.columns
         keys = found.path.astype(np.int64) * len(rows) + found.call

@@ -117,11 +117,12 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
     data = whole[:end]
     offsets, shapes = _by_shape(data)
     total = len(offsets) - 1
-    layouts = [
-        (cells, lines)
-        for shape, lines in shapes
-        if len(shape) <= _LONGEST_DATA_LINE and (cells := _cells(shape, dialect))
-    ]
+    layouts, harmless, skipped = [], np.zeros(total, bool), np.zeros(total, bool)
+    for shape, lines in shapes:
+        if len(shape) <= _LONGEST_DATA_LINE and (cells := _cells(shape, dialect)):
+            layouts.append((cells, lines))
+        elif not _needs_a_closer_look(shape, dialect):
+            harmless[lines], skipped[lines] = True, not IGNORED.fullmatch(shape)
     ticks, is_data = np.empty(total, np.int64), np.zeros(total, bool)
     channels = []
     for position in range(1, len(dialect.columns) + 1):
@@ -146,11 +147,18 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
     if not is_data.all():
         block.lines = np.flatnonzero(is_data)
         block.ticks, block.channels = ticks[is_data], [c.take(block.lines) for c in channels]
-        for line in np.flatnonzero(~is_data).tolist():
+        for line in np.flatnonzero(~is_data & ~harmless).tolist():
             _weigh_other_line(block, line, data[offsets[line] : offsets[line + 1] - 1], dialect)
             if block.fault:
                 break
+        block.skipped = sorted(block.skipped + np.flatnonzero(skipped).tolist())
     return block
+
+
+def _needs_a_closer_look(shape: bytes, dialect: Dialect) -> bool:
+    """A shape has digits wherever its lines could, so it shows every sign of damage that they do."""
+    could_be_header = dialect.header is not None and len(shape) == len(dialect.header) + 1
+    return could_be_header or b"@@" in shape or dialect.may_be_damaged(shape[:-1])
 
 
 def _scatter(digits: Array, lines: Array | slice, found: Array) -> None:

@@ -3,7 +3,6 @@
 import re
 import string
 from dataclasses import dataclass
-from operator import attrgetter
 
 import numpy as np
 
@@ -99,12 +98,12 @@ def parse_matches(chunk: Chunk, pattern: Pattern) -> Block:
     shapes = text.translate(_SHAPE).split("\n")
     template = ("0" if pattern.numbered else "%s") + ",%s" * len(pattern.names) + "\n"
     groups = ("tick", *pattern.names)[pattern.numbered :]
-    rows = "".join([template % found.group(*groups) for found in matches])
-    block = parse_cells(rows.encode("utf-8", "replace"), pattern.names, pattern.base)
+    rows = [template % found.group(*groups) for found in matches]
+    block = parse_cells("".join(rows).encode("utf-8", "replace"), pattern.names, pattern.base)
     # Lines that look alike and match alike are checked once.
     outlines = map(shapes.__getitem__, lines.tolist())
-    alike = zip(outlines, map(attrgetter("regs"), matches), strict=True)
-    firsts = dict(reversed(list(zip(alike, range(len(matches)), strict=True))))
+    alike = list(zip(outlines, map(len, rows), map(re.Match.end, matches), strict=True))
+    firsts = dict(zip(reversed(alike), reversed(range(len(alike))), strict=True))
     for position in sorted(firsts.values()):
         if name := _partial_capture(matches[position], pattern):
             taken, line = quoted(matches[position][name] or ""), quoted(matches[position].string)

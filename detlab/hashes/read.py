@@ -144,6 +144,8 @@ def read_stream(
     cut_off_line = gathered.next_line if _ends_cut_off(gathered, rules) else None
     if gathered.tail and not cut_off_line:
         add(parse(gathered.tail + b"\n", rules))
+    if source.changed():
+        raise InputError(f"{source.name} changed while it was read; wait until the run has ended")
     if not len(ticks := gathered.ticks):
         why = "matches --pattern" if options.pattern else "is whole data"
         raise InputError(f"{name}: no line {why}")

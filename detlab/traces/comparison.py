@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MAX_PROBLEMS = 10_000
+_FEW_FINDINGS = 100
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,12 @@ class TraceComparison(Comparison):
     @cached_property
     def all_findings(self) -> list[Finding]:
         return find(self.verdicts, self.options.layout.describe)
+
+    def first_findings(self, most: int) -> list[Finding]:
+        """With thousands of findings, a summary should not wait for them all."""
+        if "all_findings" in vars(self) or len(self.verdicts.by_field) <= max(most, _FEW_FINDINGS):
+            return self.all_findings[:most]
+        return find(self.verdicts, self.options.layout.describe, most)
 
     @property
     def fails_strict_coverage(self) -> bool:

@@ -1,5 +1,6 @@
 """Flattens calls into one row per leaf value."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -82,7 +83,8 @@ class _Roots(dict[str, PathNode]):
 
 
 class _Flattener:
-    def __init__(self) -> None:
+    def __init__(self, json_bytes: float) -> None:
+        self.json_bytes = json_bytes
         self.flat: list[Any] = []
         self.roots = _Roots()
         self.texts = Pool[str]()
@@ -108,7 +110,7 @@ class _Flattener:
                 self._members(parent[key], enumerate(value.v))
             elif kind is Enum:
                 self._integer(parent[key].id, "enum", CODE["enum"], int(value.v))
-            elif kind is Json:
+            elif kind is Json and len(value.v) <= self.json_bytes:
                 self._json(parent[key].text, parse_json(value.v))
             elif value is not None:
                 has_text = value.t in ("str", "wstr", "bytes")
@@ -138,9 +140,12 @@ class _Flattener:
             self.flat += (self.roots[path].id, _FORM["json", NOTE], text)
 
 
-def flatten(records: Iterable[tuple[Any, Any]]) -> Leaves:
-    """`records` are calls, each with its outputs on our side or None."""
-    flattener, ends = _Flattener(), [0]
+def flatten(records: Iterable[tuple[Any, Any]], json_bytes: float = math.inf) -> Leaves:
+    """`records` are calls, each with its outputs on our side or None.
+
+    A `json` value longer than `json_bytes` stays unopened.
+    """
+    flattener, ends = _Flattener(json_bytes), [0]
     for call, ours in records:
         flattener.call(call, ours)
         ends.append(len(flattener.flat) // 3)

@@ -3,11 +3,13 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from detlab.files import Chunk, CutOffError, Source, chunks
+from detlab.inputs import kind_of_text
 from detlab.traces import evidence
 from detlab.traces.convert import InvalidRecord, parse_record
 from detlab.traces.decode import unknown_key
@@ -43,10 +45,9 @@ class LogBuilder:
 
     def guess_policies(self, first: Chunk | KeptText, overrides: Overrides) -> None:
         """Pair under the first line's `meta`. One that stands further down is made good later."""
-        try:
-            meta = parse_meta(parse_record(text_of(first).lstrip().partition(b"\n")[0])["meta"])
-        except (InvalidRecord, KeyError):
-            meta = Meta()
+        line, meta = text_of(first).lstrip().partition(b"\n")[0], Meta()
+        with suppress(InvalidRecord, KeyError):
+            meta = parse_meta(parse_record(line)["meta"]) if b'"meta"' in line[:64] else meta
         self.policies = overrides.over(meta)
 
     def add(self, result: Scan) -> None:
@@ -74,8 +75,8 @@ class LogBuilder:
         if self.breaks:
             self.problems.append((self.log, 0, True, self.breaks))
         if self.source.changed():
-            warning = "the file changed while it was read; what came later was not checked"
-            self.problems.append((self.log, 0, False, warning))
+            reason = "the file changed while it was read, so not all of it was checked"
+            self.problems.append((self.log, 0, True, reason))
         return Log(self.source, meta, self.text, self.policies, self.breaks)
 
     def finish(self, impl: "LogBuilder | None" = None) -> Evidence:
@@ -87,10 +88,23 @@ class LogBuilder:
         faults |= _first_calls_with_repeated_keys(found)
         self.problems += [(0, int(facts.calls.line[row]), True, why) for row, why in faults.items()]
         if len(faults) == len(facts.calls):
-            self.problems.append((0, 0, True, "the log has no valid call record"))
+            self.problems.append((0, 0, True, _why_no_call(self.text, len(facts.problems))))
         facts = facts.without_calls(list(faults))
         facts = facts.with_problems(self.problems + (impl.problems if impl else []))
         return Evidence(logs, facts, impl is not None)
+
+
+def _why_no_call(text: KeptText, bad_lines: int) -> str:
+    head = text.stretch(0, min(len(text), 1 << 16)) if bad_lines else b""
+    hints = {
+        "hashes": "it is not JSON; for a hash stream, try detlab hashes",
+        "events": "it looks like an event log: try detlab events",
+        "corpus": "it looks like a golden: try detlab corpus",
+        "impl": "it looks like an IMPL file: try --replay GOLDEN IMPL",
+    }
+    hint = "it is binary, or UTF-16 with no byte order mark" if b"\0" in head[:512] else None
+    hint = hint or (head and hints.get(kind_of_text(head)))
+    return "the log has no valid call record" + (f": {hint}" if hint else "")
 
 
 def _repeated(ids: np.ndarray) -> list[int]:

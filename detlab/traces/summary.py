@@ -99,22 +99,22 @@ def _news(r: TraceComparison, rows: int) -> Iterator[Section]:
 
 def findings_section(r: TraceComparison, rows: int) -> Section:
     def lines() -> Iterator[str]:
-        for f in r.all_findings:
+        for f in r.first_findings(rows):
             known = "[known] " if r.news and (f.hook, f.path) not in r.news.fields else ""
             where = f"{clip(f.hook, 100)}, {clip(f.path, 100)}"
             calls = f"{count(f.calls, 'call')} from call {f.first_call_id}"
             yield f"{known}{where}: {f.cause} in {calls}. {f.detail[0].upper()}{f.detail[1:]}."
 
-    title, total = "Findings, the likely origin first", len(r.all_findings)
+    title, total = "Findings, the likely origin first", len(r.verdicts.by_field)
     return list_section(title, lines(), total=total, most=rows, where=".findings")
 
 
 def _first_diffs(r: TraceComparison, rows: int) -> Section:
     header = ["hook", "path", "call_id", "why", "orig", "ours"]
     header += ["log"] * (len(r.evidence.judged_logs) > 1)
-    firsts = np.array([finding.first_pair for finding in r.all_findings[:rows]], np.int64)
+    firsts = np.array([finding.first_pair for finding in r.first_findings(rows)], np.int64)
     examples = [list(row.values()) for row in r.diffs_of(firsts).select(header).to_pylist()]
-    total = len(r.all_findings)
+    total = len(r.verdicts.by_field)
     return table_section("First diffs", header, examples, total=total, most=rows, where=".diffs")
 
 

@@ -41,6 +41,7 @@ from detlab.views.plots.strips import Strips, legend, place_axes
 from detlab.views.plots.trace import call_axis, hook_lanes
 
 _PAGE = 6
+_MOST_FINDINGS = 100
 
 
 class TraceExplorer(Explorer):
@@ -55,7 +56,7 @@ class TraceExplorer(Explorer):
         self.field: FieldDiffs | None = None
         self.row: int | None = None
         self._view = Filtered(r, Filters(), self._ticks)
-        self._findings = {(f.hook, f.path): f for f in r.all_findings}
+        self._findings = {(f.hook, f.path): f for f in r.first_findings(_MOST_FINDINGS)}
         self._hook_order: list[int] = []
         self._fields: list[FieldDiffs] = []
         self._verdict, self._notice, self._finding = markup(), markup(), markup()
