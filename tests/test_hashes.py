@@ -45,6 +45,8 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path, base, line, head):
         "{t} {h} {h}",
         "x{t} {h}",
         "{t}.0 {h}",
+        "NaN {h}",
+        "#VALUE! {h}",
         "-{t} {h}",
         "{t} 5x{h}",
         "{t},{h}",

@@ -158,7 +158,8 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
 def _needs_a_closer_look(shape: bytes, dialect: Dialect) -> bool:
     """A shape has digits wherever its lines could, so it shows every sign of damage that they do."""
     could_be_header = dialect.header is not None and len(shape) == len(dialect.header) + 1
-    return could_be_header or b"@@" in shape or dialect.may_be_damaged(shape[:-1])
+    suspect = b"@@" in shape or dialect.has_wide_hex(shape) or dialect.may_be_damaged(shape[:-1])
+    return could_be_header or suspect
 
 
 def _scatter(digits: Array, lines: Array | slice, found: Array) -> None:
@@ -169,13 +170,13 @@ def _scatter(digits: Array, lines: Array | slice, found: Array) -> None:
 
 
 def _weigh_other_line(block: Block, line: int, text: bytes, dialect: Dialect) -> None:
-    if text == dialect.header or IGNORED.fullmatch(text):
+    if text == dialect.header:
         return
     if COMBINED_MARKER in text:
         block.fault = line, "this is a combined file of two runs: give it to the comparison alone"
     elif dialect.may_be_damaged(text):
         block.fault = line, f"{quoted(text)} may be damaged data: {dialect.fault(text)}"
-    else:
+    elif not IGNORED.fullmatch(text):
         block.skipped.append(line)
 
 

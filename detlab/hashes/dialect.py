@@ -22,6 +22,9 @@ _ENOUGH_VOTES = 40
 HASH = re.compile(rb"(-?)((?:0[xX])?)([0-9a-fA-F]{1,64})")
 IGNORED = re.compile(rb"[-=+|\s,;:\"']*(?:#.*)?", re.DOTALL)
 _MAYBE_DATA = re.compile(rb"^[ \t,;\"']*-?[0-9a-fA-F].{0,8000}$", re.MULTILINE)
+# What pandas or a spreadsheet leaves in place of a number.
+_LOST_TICK = re.compile(rb'"?(nan|n/?a|-?inf\w*|null|#[A-Z/0]+[!?]|#N/A)"?[\s,;:]', re.IGNORECASE)
+_LONG_HEX = re.compile(rb"[0-9a-fA-F]{8}")
 _WORD = re.compile(rb"""#|"([^"]*)"|'([^']*)'|([^\s#]+)""")
 
 
@@ -87,9 +90,14 @@ class Dialect:
             re.compile(rb"%b%b{1,%d}+\Z" % (after_tick, full, self.cells)),
         )
 
+    def has_wide_hex(self, line: bytes) -> bool:
+        return bool(self._signs_of_damage[1].search(line))
+
     def may_be_damaged(self, line: bytes) -> bool:
         """Whether a line that is not data could be a data line that was garbled."""
         starts_with_tick, hash_wide, ends_in_hashes = self._signs_of_damage
+        if (lost := _LOST_TICK.match(line)) and hash_wide.search(line, lost.end()):
+            return True
         text = line[:8000].partition(b"#")[0].strip(b"\0")
         if tick := starts_with_tick.match(text):
             cells = cell_spans(text, self.separator)
@@ -209,7 +217,8 @@ def sniff(text: bytes, name: str, wanted: Sequence[str] | None, base: int) -> Di
         return None
     separator, cells, start = layout
     above = reversed(text[max(start - (1 << 16), 0) : start].split(b"\n"))
-    header = next((line for line in above if not IGNORED.fullmatch(line)), None)
+    # A line with a hash in it is no header, but may stand between the header and the data.
+    header = next((x for x in above if not IGNORED.fullmatch(x) and not _LONG_HEX.search(x)), None)
     sample = [cells_of(line[0], separator) for line in islice(_candidates(text, start), 40)]
     sample = [row for row in sample if len(row) == cells]
 
