@@ -46,7 +46,9 @@ class Source:
         if file.is_dir():
             raise InputError(f"{file} is a folder, not a file")
         name = storable(name or file.name)
-        source = cls(name, status.st_size, None, file.absolute(), status.st_mtime_ns)
+        # Resolved, because to a worker /dev/stdin is another file.
+        place = file.resolve() if file.is_file() else file.absolute()
+        source = cls(name, status.st_size, None, place, status.st_mtime_ns)
         if status.st_size <= _EAGER_DIGEST_BYTES:
             source.describe()
         return source

@@ -1,4 +1,4 @@
-"""Each reader as a function of bytes, with sample inputs. Hypothesis and atheris both drive these."""
+"""Each reader as a function of bytes, with sample inputs, for Hypothesis and atheris."""
 
 import json
 import shutil

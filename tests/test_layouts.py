@@ -65,10 +65,9 @@ def test_offsets_equal_gccs(tmp_path, abi, seed):
     )
     checks, expected = ['#include "types.h"'], {}
     for name, plain, bits in structs:
+        size = layout.types[layout.bindings[name]].size
         places = dict(member_places(layout, layout.bindings[name]))
-        checks.append(
-            f'_Static_assert(sizeof({name}) == {layout.types[layout.bindings[name]].size}, "{name}");'
-        )
+        checks.append(f'_Static_assert(sizeof({name}) == {size}, "{name}");')
         checks += [
             f'_Static_assert(__builtin_offsetof({name}, {m}) * 8 == {places[m]}, "{name}.{m}");'
             for m in plain

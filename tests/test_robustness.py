@@ -9,6 +9,8 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import nbclient
+import nbformat
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -19,6 +21,7 @@ from detlab import files
 from detlab.traces import evidence
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses signals, terminals or resource limits")
+EAGER_BAR = "from detlab import workers; workers._PROGRESS_AFTER_SECONDS = 0"
 COMMAND = [sys.executable, "-m", "detlab"]
 
 
@@ -127,6 +130,13 @@ def test_a_script_needs_no_main_guard(tmp_path, large):
     assert (run.stdout, run.stderr) == ("60000\n", "")
 
 
+def test_a_notebook_starts_workers_and_shows_a_progress_bar(large):
+    code = f"{EAGER_BAR}; import detlab; print(len(detlab.compare_trace({str(large)!r}).diffs))"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    bar, printed = nbclient.execute(notebook).cells[0].outputs
+    assert "application/vnd.jupyter.widget-view+json" in bar.data and printed.text == "60000\n"
+
+
 @posix
 @pytest.mark.skipif(psutil.cpu_count() < 2, reason="one core starts no workers")
 @pytest.mark.parametrize(
@@ -179,7 +189,7 @@ def test_a_terminal_gets_colour_and_a_progress_bar(tmp_path):
     log = write(tmp_path / "log.jsonl", call(0, i32(1), i32(2)))
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
-    script = "from detlab import workers; workers._PROGRESS_AFTER_SECONDS = 0; import detlab.cli.main as m; m.main()"
+    script = f"{EAGER_BAR}; import detlab.cli.main as m; m.main()"
     env = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
     subprocess.run(
         [sys.executable, "-c", script, "trace", log], stdout=terminal, stderr=terminal, env=env
@@ -189,7 +199,8 @@ def test_a_terminal_gets_colour_and_a_progress_bar(tmp_path):
 
 
 def test_a_verdict_needs_neither_pandas_nor_matplotlib():
-    script = "import sys; from detlab.cli.main import run; run(sys.argv[1:]); print({'pandas', 'matplotlib'} & set(sys.modules))"
+    script = "import sys; from detlab.cli.main import run; run(sys.argv[1:]); "
+    script += "print({'pandas', 'matplotlib'} & set(sys.modules))"
     for inputs in (["trace", dl.demo_data()], ["hashes", *dl.demo_data().glob("*.txt")]):
         run = subprocess.run(
             [sys.executable, "-c", script, *inputs, "--json-out=-"], capture_output=True, text=True

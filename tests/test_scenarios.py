@@ -138,7 +138,8 @@ def with_a_child(tmp_path, then):
     return python(
         "import subprocess, sys, time, os\n"
         "print('last words', file=sys.stderr, flush=True)\n"
-        f"open({str(tmp_path / 'pid')!r}, 'w').write(str(subprocess.Popen(['sleep', '99']).pid))\n{then}"
+        "child = subprocess.Popen(['sleep', '99'])\n"
+        f"open({str(tmp_path / 'pid')!r}, 'w').write(str(child.pid))\n{then}"
     )
 
 

@@ -56,7 +56,7 @@ def test_the_manifest_says_what_made_it(saved):
 def test_the_documented_queries_run(saved, monkeypatch):
     monkeypatch.chdir(saved.parent)
     queries = re.findall(r"```sql\n(.*?)```", (DOCS / "exports.md").read_text(), re.DOTALL)
-    assert [duckdb.sql(query).fetchone() for query in queries] == [
+    assert [duckdb.sql(query).fetchall()[0] for query in queries] == [
         ("Fleet::Raid", "side.rng.after", 59),
         (50, 59),
         ("run", "Fleet::Raid", 59),

@@ -261,6 +261,12 @@ def test_a_repeated_side_name_in_a_bare_answer_is_invalid(tmp_path):
     )
 
 
+def test_a_trace_that_is_read_no_longer_depends_on_its_file(tmp_path):
+    trace = dl.read_trace(write(tmp_path / "log.jsonl", call(0, i32(1), mode="replace")))
+    write(tmp_path / "log.jsonl", "overwritten")
+    assert dl.replay(trace, trace).ok
+
+
 def test_a_cut_off_gzip_keeps_its_whole_records(tmp_path):
     text = write(
         tmp_path / "log.jsonl", *(call(i, i32(i * 7919), i32(0)) for i in range(5000))

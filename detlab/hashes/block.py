@@ -156,7 +156,7 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
 
 
 def _needs_a_closer_look(shape: bytes, dialect: Dialect) -> bool:
-    """A shape has digits wherever its lines could, so it shows every sign of damage that they do."""
+    """A shape has digits wherever its lines could, so it shows any sign of damage that they do."""
     could_be_header = dialect.header is not None and len(shape) == len(dialect.header) + 1
     suspect = b"@@" in shape or dialect.has_wide_hex(shape) or dialect.may_be_damaged(shape[:-1])
     return could_be_header or suspect

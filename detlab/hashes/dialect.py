@@ -24,7 +24,7 @@ IGNORED = re.compile(rb"[-=+|\s,;:\"']*(?:#.*)?", re.DOTALL)
 _MAYBE_DATA = re.compile(rb"^[ \t,;\"']*-?[0-9a-fA-F].{0,8000}$", re.MULTILINE)
 # What pandas or a spreadsheet leaves in place of a number.
 _LOST_TICK = re.compile(rb'"?(nan|n/?a|-?inf\w*|null|#[A-Z/0]+[!?]|#N/A)"?[\s,;:]', re.IGNORECASE)
-_LONG_HEX = re.compile(rb"[0-9a-fA-F]{8}")
+_LONG_HEX = re.compile(rb"\b(?:0[xX])?[0-9a-fA-F]{8,}\b")
 _WORD = re.compile(rb"""#|"([^"]*)"|'([^']*)'|([^\s#]+)""")
 
 

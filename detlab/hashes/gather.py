@@ -8,7 +8,7 @@ from detlab.hashes.stream import Channel, padded
 
 
 class _Growing:
-    """Rows appended in place. Fresh memory costs more than parsing, so each row is put down once."""
+    """Rows appended in place. Fresh memory costs more than parsing, so each is put down once."""
 
     def __init__(self) -> None:
         self._rows: Array = np.zeros(0)

@@ -72,6 +72,15 @@ def explain(error: msgspec.ValidationError, path: str) -> str:
     return f"{clip(field, 160)}: {fault}" if field else fault
 
 
+def converted(raw: Any, kind: Any, path: str) -> Any:
+    try:
+        return msgspec.convert(raw, kind)
+    except msgspec.ValidationError as error:
+        raise InvalidRecord(explain(error, path)) from None
+    except UnicodeError:
+        raise InvalidRecord(f"{path or 'mode'}: a lone surrogate is out of place") from None
+
+
 class Converter:
     """Converts one record from the leaves up, so that an error knows its whole path."""
 
@@ -136,9 +145,4 @@ class Converter:
         if isinstance(raw, dict) and not raw.keys() <= (known := _field_names(kind)):
             self.unknown += [f"{path}.{key}".lstrip(".") for key in raw if key not in known]
             raw = {key: member for key, member in raw.items() if key in known}
-        try:
-            return msgspec.convert(raw, kind)
-        except msgspec.ValidationError as error:
-            raise InvalidRecord(explain(error, path)) from None
-        except UnicodeError:
-            raise InvalidRecord(f"{path or 'mode'}: a lone surrogate is out of place") from None
+        return converted(raw, kind, path)

@@ -1,5 +1,6 @@
 """Logs that have been read and paired: all that judging and drill-down need."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -139,12 +140,11 @@ class Evidence:
         """The evidence for another tolerance. Only calls whose pairing depends on it are reread."""
         wanted = [overrides.over(log.meta) for log in self.logs]
         stale = self._paired_differently(wanted)
-        facts = self._pair_again(stale, wanted) if len(stale) else self.facts
         logs = [replace(log, policies=p) for log, p in zip(self.logs, wanted, strict=True)]
-        again = Evidence(logs, facts, self.replay)
-        if facts is self.facts:  # nothing cached depends on the policy
-            self.judge  # noqa: B018
-            again.__dict__.update(self.__dict__ | {"logs": logs})
+        if len(stale):
+            return Evidence(logs, self._pair_again(stale, wanted), self.replay)
+        again = copy.copy(self)  # with what is cached, none of which depends on the policy
+        again.logs = logs
         return again
 
     def _paired_differently(self, wanted: list[Policies]) -> Array:

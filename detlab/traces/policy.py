@@ -14,7 +14,7 @@ from msgspec import Struct
 from detlab.errors import UsageError, did_you_mean
 from detlab.files import PathLike, Source, read_all
 from detlab.text import quoted
-from detlab.traces.convert import InvalidRecord, explain, parse_record
+from detlab.traces.convert import InvalidRecord, converted, parse_record
 
 Tolerance = Mapping[str, Mapping[str, Any]] | PathLike | None
 
@@ -53,25 +53,16 @@ class Meta:
     unknown_keys: list[str] = field(default_factory=list)
 
 
-def _convert(raw: Any, kind: Any, path: str) -> Any:
-    try:
-        return msgspec.convert(raw, kind)
-    except msgspec.ValidationError as error:
-        raise InvalidRecord(explain(error, path)) from None
-    except UnicodeError:
-        raise InvalidRecord(f"{path}: a lone surrogate is out of place") from None
-
-
 def parse_meta(raw: Any) -> Meta:
-    meta = Meta(_convert(raw, dict[str, Any], "meta"))
+    meta = Meta(converted(raw, dict[str, Any], "meta"))
     version = raw.get("format")
     if type(version) is not int or version != 1:
         found = f"is {quoted(json.dumps(version))}" if "format" in raw else "is absent"
         raise InvalidRecord(f"meta.format {found}, and this detlab reads only format 1")
-    for hook, entry in _convert(raw.get("hooks", {}), dict[str, Any], "meta.hooks").items():
+    for hook, entry in converted(raw.get("hooks", {}), dict[str, Any], "meta.hooks").items():
         path = f"meta.hooks.{hook}"
-        meta.policies[hook] = _convert(entry, Policy, path)
-        claim = _convert(entry.get("coverage"), Claim | None, f"{path}.coverage")
+        meta.policies[hook] = converted(entry, Policy, path)
+        claim = converted(entry.get("coverage"), Claim | None, f"{path}.coverage")
         meta.claims[hook] = claim or Claim()
         known = (*Policy.__struct_fields__, "coverage")
         meta.unknown_keys += [f"{path}.{key}" for key in entry if key not in known]

@@ -34,9 +34,10 @@ class LogBuilder:
         self.metas: list[tuple[int, Any]] = []
         self.problems: list[Problem] = []
         self.breaks: str | None = None
-        self._lines = 0
+        self._lines, self._from_file = 0, False
 
     def chunks(self) -> Iterator[Chunk]:
+        self._from_file = True
         try:
             yield from chunks(self.source, evidence.CHUNK_BYTES)
         except CutOffError as error:
@@ -72,11 +73,10 @@ class LogBuilder:
                 ]
             except InvalidRecord as error:
                 self.problems.append((self.log, line, True, str(error)))
+        if self._from_file and self.source.changed():
+            self.breaks = "the file changed while it was read, so not all of it was checked"
         if self.breaks:
             self.problems.append((self.log, 0, True, self.breaks))
-        if self.source.changed():
-            reason = "the file changed while it was read, so not all of it was checked"
-            self.problems.append((self.log, 0, True, reason))
         return Log(self.source, meta, self.text, self.policies, self.breaks)
 
     def finish(self, impl: "LogBuilder | None" = None) -> Evidence:
@@ -103,7 +103,7 @@ def _why_no_call(text: KeptText, bad_lines: int) -> str:
         "impl": "it looks like an IMPL file: try --replay GOLDEN IMPL",
     }
     hint = "it is binary, or UTF-16 with no byte order mark" if b"\0" in head[:512] else None
-    hint = hint or (head and hints.get(kind_of_text(head)))
+    hint = hint or (hints.get(kind_of_text(head)) if head else None)
     return "the log has no valid call record" + (f": {hint}" if hint else "")
 
 

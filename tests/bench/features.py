@@ -282,7 +282,7 @@ if __name__ == "__main__":
     import pandas  # noqa: F401  (imports are not timed)
 
     import detlab.views.explorers.hashes
-    import detlab.views.explorers.trace  # noqa: F401
+    import detlab.views.explorers.trace
 
     parts = outputs, tolerance, explorers, history, event_logs, snapshots, hash_shapes, trace_shapes
     try:
