@@ -1,13 +1,13 @@
 from . import record as record
 from ._version import __version__ as __version__
 from .checkpoints.bisection import Bisection as Bisection
-from .checkpoints.bisection import bisect as bisect
 from .checkpoints.computerworld import Computerworld as Computerworld
 from .checkpoints.corpus import CorpusComparison as CorpusComparison
 from .checkpoints.corpus import compare_corpus as compare_corpus
 from .checkpoints.event_log import read_events as read_events
 from .checkpoints.events import EventComparison as EventComparison
 from .checkpoints.events import compare_events as compare_events
+from .checkpoints.search import bisect as bisect
 from .checkpoints.snapshots import SnapshotComparison as SnapshotComparison
 from .checkpoints.snapshots import compare_snapshots as compare_snapshots
 from .comparison import Comparison as Comparison
@@ -16,8 +16,8 @@ from .errors import DetlabError as DetlabError
 from .errors import InputError as InputError
 from .errors import UsageError as UsageError
 from .explain.rng import register_generator as register_generator
+from .hashes.api import compare_hashes as compare_hashes
 from .hashes.comparison import HashComparison as HashComparison
-from .hashes.comparison import compare_hashes as compare_hashes
 from .hashes.read import read_hashes as read_hashes
 from .record.scenarios import ScenarioComparison as ScenarioComparison
 from .record.scenarios import run_scenarios as run_scenarios

@@ -5,6 +5,7 @@ subtrees cost a byte comparison, and Python's `True == 1 == 1.0` never gets a sa
 """
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -85,8 +86,13 @@ def differences(orig: Raw, ours: Raw, path: str = "", depth: int = 0) -> Iterato
         for index, (x, y) in enumerate(zip(a, b, strict=False)):
             if x != y and not _respelled(x, y):
                 yield from differences(x, y, f"{path}[{index}]", depth + 1)
-    elif a != b:
+    elif a != b or (isinstance(a, float) and _unlike(a, b, orig, ours)):
         yield Difference(path, "exact", orig, ours)
+
+
+def _unlike(a: float, b: float, orig: Raw, ours: Raw) -> bool:
+    """For floats that compare equal: zeros of two signs, or two numbers too large to hold."""
+    return repr(a) != repr(b) or (math.isinf(a) and orig != ours)
 
 
 def _respelled(x: Raw, y: Raw) -> bool:

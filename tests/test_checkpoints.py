@@ -112,7 +112,7 @@ def test_a_cut_off_or_wrong_file_is_an_error(tmp_path, cli, command, text, fragm
 
 def strictly_equal(a, b):
     if type(a) is not type(b) or not isinstance(a, list | dict):
-        return type(a) is type(b) and a == b
+        return repr(a) == repr(b)
     keys = range(len(a)) if isinstance(a, list) else a
     return len(a) == len(b) and all(
         (isinstance(a, list) or k in b) and strictly_equal(a[k], b[k]) for k in keys
@@ -123,6 +123,13 @@ def strictly_equal(a, b):
 def test_snapshots_agree_exactly_when_their_values_do(a, b):
     assert dl.compare_snapshots([a], [b]).ok == strictly_equal(a, b)
     assert dl.compare_snapshots([a], json.dumps([a], indent=1, sort_keys=True).encode()).ok
+
+
+def test_the_sign_of_zero_counts_in_a_snapshot():
+    assert dl.compare_snapshots(b"[0.0,1e400,1.0]", b"[-0.0,2e400,1.00]").diffs.path.tolist() == [
+        "[0]",
+        "[1]",
+    ]
 
 
 def test_a_repeated_key_cannot_hide_a_difference():

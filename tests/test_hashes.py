@@ -27,6 +27,7 @@ def base(tmp_path):
         ("{tick}\t{tick}\t{hash}\n", "\ttick\thash\n"),
         (",{tick},{hash}\n", ",tick,hash\n"),
         ("{hash},{tick}\n", "hash,tick\n"),
+        ("{tick} {hash}\nsaved {tick} {hash} to disk\n", ""),
         ("{tick} , '{hash}'\nsaving...\n", "\ufeff"),
     ],
 )
@@ -46,6 +47,8 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path, base, line, head):
         "x{t} {h}",
         "{t}.0 {h}",
         "NaN {h}",
+        "\x1b[31m{t} {h}\x1b[0m",
+        "[warn] {t} {h} slow frame",
         "#VALUE! {h}",
         "-{t} {h}",
         "{t} 5x{h}",
@@ -120,6 +123,14 @@ def test_a_pattern_without_a_tick_numbers_its_matches(tmp_path):
     assert found.values.tolist() == [[0, "12", "ab"], [1, "34", "cd"]]
     log.write_text("sync crc=12\nsync crc=34\nsync cr")
     assert dl.compare_hashes(log, log, pattern=r"sync crc=(?P<a>\d+)").result == "INCOMPLETE"
+
+
+def test_lines_that_ran_together_are_errors(tmp_path):
+    (log := tmp_path / "log.txt").write_bytes(b"f=0 crc=aa\nf=1 crc=bb f=2 crc=cc\n")
+    with pytest.raises(dl.InputError, match="line 2: --pattern matches twice"):
+        dl.read_hashes(log, pattern=r"f=(?P<tick>\d+) crc=(?P<crc>\w+)")
+    with pytest.raises(dl.InputError, match="bare CR"):
+        dl.read_hashes(stream(log, range(9), line="{tick} {hash}\r"))
 
 
 def test_dataframes_follow_the_rules_of_files(base):

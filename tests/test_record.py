@@ -1,7 +1,9 @@
 import ctypes
 import dataclasses
 import enum
+import io
 import json
+import random
 import re
 import subprocess
 import sys
@@ -201,6 +203,42 @@ def test_an_impl_file_from_a_golden_trace(log, tmp_path):
         (0, "call"),
         (2, "side.body.after.v.hits"),
     ]
+
+
+class Slotted:
+    __slots__ = ("__dict__", "hidden")
+
+
+class Tagged(list):
+    pass
+
+
+def holding(value, **attributes):
+    for name, attribute in attributes.items():
+        setattr(value, name, attribute)
+    return value
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        random.Random,
+        np.random.default_rng,
+        lambda n: holding(Slotted(), hidden=n, shown=0),
+        lambda n: holding(Tagged([1]), tag=n),
+        lambda n: holding(Point(0), extra=n),
+        lambda n: np.zeros((5000 * n, 2 // n)),
+        lambda n: np.ma.array([1, 2], mask=[0, n - 1]),
+    ],
+)
+def test_no_state_of_an_object_is_dropped(make):
+    assert typed(make(1)) == typed(make(1)) != typed(make(2))
+
+
+@pytest.mark.parametrize("value", [iter([1]), io.BytesIO(), object(), print, lambda: 1])
+def test_an_object_with_hidden_state_is_refused(value):
+    with pytest.raises(dl.UsageError, match="cannot be recorded"):
+        typed(value)
 
 
 def test_canonical_json():

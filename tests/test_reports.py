@@ -122,3 +122,5 @@ def test_lab_overwrites_no_notebook_and_quotes_its_inputs(tmp_path, monkeypatch)
     assert Path("n.ipynb").read_text() == "a"
     exec("".join(json.loads(notebook_for([str(log)]))["cells"][1]["source"]), names := {})
     assert names["r"].result == "DIVERGED"
+    mixed = notebook_for([str(log), *map(str, dl.demo_data().glob("*.txt"))])
+    assert "r = dl.compare_trace(" in mixed and "r2 = dl.compare_hashes(" in mixed

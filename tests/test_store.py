@@ -196,3 +196,12 @@ def test_a_path_that_was_not_reached_is_not_fixed(tmp_path, later):
     )
     judge(tmp_path, *later).to_parquet(tmp_path / "s/2")
     assert dl.history(tmp_path / "s").status["H", "side.s.after.v.a"] == "not checked"
+
+
+def test_a_void_result_or_a_looser_tolerance_is_no_plain_fix(tmp_path):
+    wrong = call(0, tv("f64", 1), tv("f64", 2))
+    judge(tmp_path, wrong).to_parquet(tmp_path / "s/1")
+    judge(tmp_path, call(0)).to_parquet(tmp_path / "s/2")
+    assert dl.history(tmp_path / "s").status["H", "ret"] == "not checked"
+    judge(tmp_path, wrong, ftol=5).to_parquet(tmp_path / "s/3")
+    assert "--tolerance changed at 3" in repr(dl.history(tmp_path / "s"))

@@ -298,3 +298,12 @@ def test_a_baseline_lets_only_known_faults_through(tmp_path, cli):
     assert dl.compare_trace(write(tmp_path / "ok.jsonl", call(0, i32(1))), baseline=known).ok
     idle = write(tmp_path / "idle.jsonl", call(0, mode="trace"))
     assert dl.compare_trace(idle, baseline=known).result == "NOTHING_COMPARED"
+
+
+def test_a_folder_gives_its_logs_by_content_too_and_names_its_subfolders(tmp_path):
+    write(tmp_path / "a.jsonl", call(0, i32(1)))
+    write(tmp_path / "a.jsonl.1", call(0, i32(1), i32(2)))
+    write(tmp_path / "notes.txt", "not a log")
+    (tmp_path / "older").mkdir()
+    r = dl.compare_trace(tmp_path)
+    assert r.diffs.log.tolist() == ["a.jsonl.1"] and "not searched for logs: older" in repr(r)

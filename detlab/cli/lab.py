@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import click
 from detlab.cli.verdict import say
 from detlab.demo import DEMO_NOTEBOOK
 from detlab.errors import os_errors
-from detlab.inputs import common_kind
+from detlab.inputs import common_kind, kind_of
 from detlab.store.folder import is_export
 from detlab.text import printable
 
@@ -27,22 +28,33 @@ _FUNCTIONS = {
 }
 
 
+def _cells(inputs: Sequence[str], replay: bool) -> list[str]:
+    """One for each comparison that the inputs make."""
+    groups = defaultdict(list)
+    for path in inputs:
+        kind = "trace" if replay else kind_of(path)
+        groups[path if is_export(path) else kind.replace("impl", "trace")].append(path)
+    cells = []
+    for number, paths in enumerate(groups.values(), 1):
+        function = "replay" if replay else "load"
+        if not replay and not is_export(paths[0]):
+            kind, answered = common_kind(paths)
+            function = "replay" if answered else _FUNCTIONS[kind]
+        name = f"r{number}" if number > 1 else "r"
+        arguments = "".join(f"    {os.path.abspath(os.path.expanduser(p))!r},\n" for p in paths)
+        cells.append(
+            f"import detlab as dl\n\n{name} = dl.{function}(\n{arguments})\n{name}.explore()"
+        )
+    return cells
+
+
 def notebook_for(inputs: Sequence[str], replay: bool = False) -> str:
     import nbformat
 
-    kind, replay = ("trace", True) if replay else common_kind(inputs)
-    function = (
-        "load"
-        if len(inputs) == 1 and is_export(inputs[0])
-        else "replay"
-        if replay
-        else _FUNCTIONS[kind]
-    )
-    arguments = "".join(f"    {os.path.abspath(os.path.expanduser(path))!r},\n" for path in inputs)
     v4: Any = nbformat.v4
     cells = [
         v4.new_markdown_cell("Click the cell below and press **Shift+Enter**."),
-        v4.new_code_cell(f"import detlab as dl\n\nr = dl.{function}(\n{arguments})\nr.explore()"),
+        *map(v4.new_code_cell, _cells(inputs, replay)),
         v4.new_code_cell('# r.to_parquet("run")\n# r.report("run.html")'),
     ]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}

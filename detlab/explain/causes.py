@@ -40,7 +40,7 @@ def cause(name: str) -> Callable[[Test], Test]:
 
 
 def _share(hits: Array) -> str:
-    return f"in {np.count_nonzero(hits):,} of {count(len(hits), 'value')}"
+    return f"in {np.count_nonzero(hits):,} of {count(len(hits), 'value')} tested"
 
 
 def _commonest(values: Any) -> Any:

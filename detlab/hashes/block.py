@@ -5,7 +5,7 @@ once on each shape, and say at which offsets all the lines of that shape hold th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -36,6 +36,8 @@ class Block:
     tail: bytes = b""
     """A last line that has no line end. It is not parsed here."""
     last_data_line: bytes = b""
+    mentions: list[tuple[int, int]] = field(default_factory=list)
+    """Skipped lines that hold a number and then a hash, each with that number."""
 
 
 class _Cell(NamedTuple):
@@ -178,6 +180,8 @@ def _weigh_other_line(block: Block, line: int, text: bytes, dialect: Dialect) ->
         block.fault = line, f"{quoted(text)} may be damaged data: {dialect.fault(text)}"
     elif not IGNORED.fullmatch(text):
         block.skipped.append(line)
+        if (tick := dialect.tick_before_hash(text)) is not None:
+            block.mentions.append((line, tick))
 
 
 def parse_cells(rows: bytes, names: tuple[str, ...], base: int) -> Block:

@@ -93,6 +93,12 @@ class Dialect:
     def has_wide_hex(self, line: bytes) -> bool:
         return bool(self._signs_of_damage[1].search(line))
 
+    def tick_before_hash(self, line: bytes) -> int | None:
+        """A number anywhere in the line that is followed by a whole hash."""
+        pattern = rb"(?<![0-9])([0-9]{1,18})[\s,;:\"']+-?(?:0[xX])?[0-9a-fA-F]{%d}"
+        found = re.search(pattern % max(self.width, 6), line[:8000])
+        return int(found[1], self.base) if found else None
+
     def may_be_damaged(self, line: bytes) -> bool:
         """Whether a line that is not data could be a data line that was garbled."""
         starts_with_tick, hash_wide, ends_in_hashes = self._signs_of_damage
@@ -212,6 +218,8 @@ def _layout_by_names(text: bytes, wanted: Sequence[str]) -> tuple[bytes, int, in
 
 def sniff(text: bytes, name: str, wanted: Sequence[str] | None, base: int) -> Dialect | None:
     """The dialect of the first data in this text, or None if it has none."""
+    if b"\r" in text.rstrip() and b"\n" not in text.rstrip():
+        return None
     layout = (wanted and _layout_by_names(text, wanted)) or _commonest_layout(text, wanted)
     if not layout:
         return None

@@ -39,6 +39,7 @@ class Gathered:
         self.first_skipped_line: int | None = None
         self._ticks, self._digits = _Growing(), [_Growing() for _ in range(channels)]
         self._widths: list[list[int]] = [[] for _ in range(channels)]
+        self.mentions: list[tuple[int, int]] = []
         self._lines: list[tuple[int, Array | range]] = []
 
     def add(self, block: Block) -> None:
@@ -53,6 +54,7 @@ class Gathered:
             self._lines.append((self.next_line, block.lines))
         if block.skipped and not self.skipped:
             self.first_skipped_line = self.next_line + block.skipped[0]
+        self.mentions += [(self.next_line + line, tick) for line, tick in block.mentions]
         self.skipped += len(block.skipped)
         self.next_line += block.line_count
         self.tail, self.last_data_line = block.tail, block.last_data_line or self.last_data_line

@@ -105,10 +105,18 @@ def parse_matches(chunk: Chunk, pattern: Pattern) -> Block:
     alike = list(zip(outlines, map(len, rows), map(re.Match.end, matches), strict=True))
     firsts = dict(zip(reversed(alike), reversed(range(len(alike))), strict=True))
     for position in sorted(firsts.values()):
-        if name := _partial_capture(matches[position], pattern):
-            taken, line = quoted(matches[position][name] or ""), quoted(matches[position].string)
+        found, line = matches[position], quoted(matches[position].string)
+        if name := _partial_capture(found, pattern):
+            taken = quoted(found[name] or "")
             block.fault = position, f"--pattern takes only part of a value: {taken} of {line}"
-            break
+        elif pattern.regex.search(found.string, max(found.end(), found.start() + 1)):
+            block.fault = (
+                position,
+                f"--pattern matches twice in {line}; were two lines run together?",
+            )
+        else:
+            continue
+        break
     if block.fault:
         block.fault = int(lines[block.fault[0]]), block.fault[1]
     block.lines, block.line_count = lines, len(results)

@@ -159,7 +159,14 @@ def read_stream(
         first_skipped_line=gathered.first_skipped_line,
         cut_off_line=cut_off_line,
     )
-    return in_tick_order(stream, options, lambda row: f"line {gathered.line_of(row)}")
+    stream = in_tick_order(stream, options, lambda row: f"line {gathered.line_of(row)}")
+    for line, tick in gathered.mentions:
+        if stream.lacks(tick):
+            raise InputError(
+                f"{name} line {line}: this may be damaged data: it holds a hash for tick {tick}, "
+                "which no other line has; --pattern reads lines that have more on them"
+            )
+    return stream
 
 
 def _ends_cut_off(gathered: Gathered, rules: Dialect | Pattern) -> bool:
@@ -199,7 +206,7 @@ def _why_no_data(name: str, text: bytes, first_line: int) -> str:
         return f"{name} is not a hash stream: it is binary, or UTF-16 with no byte order mark"
     if text.lstrip().startswith((b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r")):
         return f"{name} is JSON, not a hash stream: try detlab trace, events or snapshots"
-    if b"\n" not in text and b"\r" in text.rstrip():
+    if b"\n" not in text.rstrip() and b"\r" in text.rstrip():
         return f"{name} ends its lines with a bare CR: save it with LF or CRLF"
     number, line = next(
         (found for found in lines if found[1].lstrip(b' "')[:1].isdigit()), lines[0]

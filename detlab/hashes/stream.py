@@ -113,6 +113,13 @@ class Stream:
         """How often two ticks are more than a stride apart."""
         return self._spacing[1]
 
+    def lacks(self, tick: int) -> bool:
+        """Whether this tick is absent, though the stride calls for it within or beside the run."""
+        if not int(self.ticks[0]) - self.stride <= tick <= min(self.next_tick, 2**63 - 1):
+            return False
+        nearest = int(self.ticks[max(int(self.ticks.searchsorted(tick, "right")) - 1, 0)])
+        return nearest != tick and (tick - nearest) % self.stride == 0
+
     @property
     def next_tick(self) -> int:
         return int(self.ticks[-1]) + self.stride

@@ -1,14 +1,15 @@
 """Python, NumPy and ctypes values as typed values, in the emitter's exact spelling."""
 
 import ctypes
-import dataclasses
 import enum
 import hashlib
 import json
 import math
+import random
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
+from types import BuiltinFunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from detlab.traces.pairs import JSON_SAFE
 INLINE_MAX = 256
 MOST_ELEMENTS = 4096
 _HEAD_BYTES = 32
+_TWISTER_FIELDS = ("mt", "mti", "gauss_next")
 
 _SHORT_ESCAPE = re.compile(r"\\(.)")
 _LONG_ESCAPES = {"b": r"\u0008", "f": r"\u000c"}
@@ -118,9 +120,13 @@ def _enum(value: enum.Enum) -> str:
 
 
 def _array(value: Any) -> str:
-    if value.dtype.hasobject or (value.size <= MOST_ELEMENTS and value.dtype != np.uint8):
-        return container("list", map(typed, value)) if value.ndim else typed(value[()])
-    return blob(value.tobytes())
+    if isinstance(value, np.ma.MaskedArray):
+        return typed({"data": value.data, "mask": np.ma.getmaskarray(value)})
+    if value.dtype == np.uint8 and value.ndim == 1:
+        return blob(value.tobytes())
+    if value.dtype.hasobject or value.size <= MOST_ELEMENTS:
+        return container("list", map(typed, np.asarray(value))) if value.ndim else typed(value[()])
+    return typed({"dtype": str(value.dtype), "shape": value.shape, "data": value.tobytes()})
 
 
 def _member_encoder(ctype: Any) -> Encoder:
@@ -181,16 +187,42 @@ def _encoder(kind: Any) -> Encoder:
         return _structure(kind)
     if among(ctypes.Array):
         return _ctypes_array(kind)
-    if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
-        names = getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
-        return lambda value: record([(name, typed(getattr(value, name))) for name in names])
+    if among(random.Random):
+        return lambda value: typed(dict(zip(_TWISTER_FIELDS, _twister_state(value), strict=True)))
+    if among(np.random.Generator):
+        return lambda value: typed(json.dumps(value.bit_generator.state, default=list))
+    if among(tuple) and hasattr(kind, "_fields"):
+        return _with_attributes(lambda value: _mapping(value._asdict()))
     if among(Mapping):
-        return _mapping
+        return _with_attributes(_mapping) if among(dict) else _mapping
     if among(list, tuple):
-        return lambda value: container("list", map(typed, value))
+        return _with_attributes(lambda value: container("list", map(typed, value)))
     if among(set, frozenset):
-        return lambda value: container("set", sorted(map(typed, value)))
+        return _with_attributes(lambda value: container("set", sorted(map(typed, value))))
     return _plain_object
+
+
+def _twister_state(generator: random.Random) -> tuple[Any, ...]:
+    _, words, gauss_next = generator.getstate()
+    return np.array(words[:-1], np.uint32).tobytes(), words[-1], gauss_next
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    """Those in `__dict__` and in `__slots__`."""
+    state: Any = object.__getstate__(value)
+    own, slots = state if isinstance(state, tuple) else (state, None)
+    return {**(own or {}), **(slots or {})}
+
+
+def _with_attributes(encode: Encoder) -> Encoder:
+    """A container's subclass may hold more than its members."""
+
+    def encoded(value: Any) -> str:
+        if type(value).__module__ == "builtins" or not (more := _attributes(value)):
+            return encode(value)
+        return record([("members", encode(value)), ("attributes", _mapping(more))])
+
+    return encoded
 
 
 def _mapping(value: Mapping[Any, Any]) -> str:
@@ -200,9 +232,12 @@ def _mapping(value: Mapping[Any, Any]) -> str:
 
 
 def _plain_object(value: Any) -> str:
-    if callable(value) or not getattr(value, "__dict__", None):
-        raise UsageError(f"a {type(value).__name__} cannot be recorded")
-    return _mapping(vars(value))
+    # A base that is written in C keeps state where no attribute shows it.
+    bases = [base for base in type(value).__mro__[:-1] if base is not SimpleNamespace]
+    made_in_c = any(isinstance(vars(base).get("__new__"), BuiltinFunctionType) for base in bases)
+    if made_in_c or type(value).__module__ == "builtins" or not (state := _attributes(value)):
+        raise UsageError(f"a {type(value).__name__} cannot be recorded: its state is hidden")
+    return _mapping(state)
 
 
 def typed_argument(tag: str | None, name: str | None, value: Any) -> str:

@@ -21,9 +21,10 @@ def digest(state: Any) -> str:
         return f"{int(state) % 2**64:016x}"
     try:
         view = memoryview(state)
-        data = typed(state).encode() if view.format == "O" else view.tobytes()
+        whole = view.format != "O" and not isinstance(state, np.ma.MaskedArray)
     except (TypeError, ValueError):
-        data = typed(state).encode()
+        whole = False
+    data = view.tobytes() if whole else typed(state).encode()
     return hashlib.blake2b(data, digest_size=8).hexdigest()
 
 

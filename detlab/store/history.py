@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,10 +51,11 @@ class Run:
             self.failing = {(hook, path): calls for hook, path, calls in found}
             for hook, compared in self.columns("hooks", "hook", "compared"):
                 self.compared[hook] += compared
-            for hook, regions in self.columns("coverage", "hook", "regions"):
+            for hook, regions, returns in self.columns("coverage", "hook", "regions", "returns"):
                 self.regions[hook] = {fold(f"side.{name}.after") for name in regions}
+                self.regions[hook] |= {"ret"} if returns else set()
         else:
-            self.compared[manifest.kind] = 1
+            self.compared[manifest.kind] = int(manifest.result != "NOTHING_COMPARED")
             if manifest.result == "DIVERGED":
                 self.failing[manifest.kind, "result"] = 1
 
@@ -69,6 +71,8 @@ class Run:
             reached -= sum(self.failing.get((hook, whole), 0) for whole in ("call", "hook"))
         if path.startswith("side."):
             reached *= path[: path.find(".after") + len(".after")] in self.regions.get(hook, ())
+        elif re.match(r"ret\b", path):
+            reached *= "ret" in self.regions.get(hook, ())
         # Nothing under a value is compared once its type or presence differs.
         above = (path[: dot.start()] for dot in re.finditer(r"[.\[]", path))
         hidden = max((self.failing.get((hook, parent), 0) for parent in above), default=0)
@@ -175,6 +179,11 @@ class History(Tabular):
         unsure = ("INVALID", "INCOMPLETE", "NOTHING_COMPARED", "VALID")
         weak = [run.name for run in self._runs if run.export.manifest.result in unsure]
         lines = [f"runs that lost data or compared nothing: {listing(weak)}"] if weak else []
+        tolerances = [run.export.manifest.options.get("tolerance") or {} for run in self._runs]
+        if changed := [
+            n for n, (a, b) in zip(self.names[1:], pairwise(tolerances), strict=True) if a != b
+        ]:
+            lines.append(f"whether a fix is real: --tolerance changed at {listing(changed)}")
         sections = [
             arrow_section("Divergences", self.arrow("paths"), rows, ".paths"),
             Section(NOT_CHECKED.replace("this run", "these runs"), lines),

@@ -11,6 +11,7 @@ from typing import Any, TypedDict, Unpack
 from detlab.comparison import Tabular
 from detlab.errors import InputError, UsageError, did_you_mean, os_errors
 from detlab.files import Chunk, PathLike, Source, short_names
+from detlab.inputs import kind_of
 from detlab.store.folder import is_export
 from detlab.traces import evidence
 from detlab.traces.baseline import Baseline
@@ -67,7 +68,7 @@ def compare_trace(
         chosen = _options(options, exports[0].options)
         unchanged = chosen == exports[0].options and not options.get("layout")
         return exports[0] if unchanged else _judged(exports[0].evidence, chosen, options)
-    chosen = _options(options, Options())
+    chosen = _options(options, Options(unread_folders=_subfolders((log, *more))))
     known = [exports.get(i, item) for i, item in enumerate(given)]
     paths = [item for item in known if isinstance(item, str | os.PathLike)]
     read = iter(read_logs(_sources(paths), chosen.overrides, executor))
@@ -138,6 +139,19 @@ def _sources(paths: Sequence[PathLike]) -> list[Source]:
     return [Source.of(path, name) for path, name in zip(paths, short_names(paths), strict=True)]
 
 
+def _is_log(path: Path) -> bool:
+    """By its name, or by its content as with `run.jsonl.1`."""
+    if not path.is_file() or path.name.startswith("."):
+        return False
+    return bool(_LOG_NAME.fullmatch(path.name)) or kind_of(path) == "trace"
+
+
+def _subfolders(items: Iterable[Any]) -> tuple[str, ...]:
+    paths = (Path(item).expanduser() for item in items if isinstance(item, str | os.PathLike))
+    inside = (p for path in paths if path.is_dir() and not is_export(path) for p in path.iterdir())
+    return tuple(sorted(p.name for p in inside if p.is_dir() and not p.name.startswith(".")))
+
+
 def _logs_in(item: PathLike | Trace) -> Sequence[PathLike | Trace]:
     if isinstance(item, list | tuple):
         return [found for member in item for found in _logs_in(member)]
@@ -148,7 +162,7 @@ def _logs_in(item: PathLike | Trace) -> Sequence[PathLike | Trace]:
     if not (folder := Path(item).expanduser()).is_dir() or is_export(folder):
         return [item]
     with os_errors("read", folder):
-        logs = sorted(path for path in folder.iterdir() if _LOG_NAME.fullmatch(path.name))
+        logs = sorted(filter(_is_log, folder.iterdir()))
     if not logs:
         raise InputError(f"{folder} is a folder with no .jsonl log in it, and not an export")
     return logs

@@ -43,6 +43,7 @@ class Options:
     validate: bool = False
     layout: Layout = field(default_factory=Layout)
     baseline: Baseline | None = None
+    unread_folders: tuple[str, ...] = ()
 
 
 class TraceComparison(Comparison):

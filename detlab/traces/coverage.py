@@ -71,10 +71,15 @@ class HookCoverage:
     contradicted: bool = False
     unmodelled: list[Unmodelled] = field(default_factory=list)
     regions: dict[str, None] = field(default_factory=dict)
-    has_output: bool = False
+    returns: bool = False
+    """Whether a compared call had a result."""
     guards: dict[str, Guard] = field(default_factory=dict)
     unlisted_writes: int = 0
     """Counted in a block's `n`, but cut from its list."""
+
+    @property
+    def has_output(self) -> bool:
+        return self.returns or bool(self.regions)
 
     @property
     def verdict(self) -> str:
@@ -125,7 +130,7 @@ def hook_coverage(verdicts: Verdicts) -> dict[str, HookCoverage]:
         coverage = hooks[shape.hook]
         if shape.regions is not None:
             coverage.regions |= dict.fromkeys(shape.regions)
-            coverage.has_output |= shape.returns or bool(shape.regions)
+            coverage.returns |= shape.returns
         own = "ours" if shape.mode == "replace" else "original"
         for side, names in ((own, shape.guards), ("ours", shape.answer_guards)):
             for name in names or ():

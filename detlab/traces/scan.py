@@ -17,6 +17,7 @@ from detlab.traces.schema import I64_MAX, Answer, Call, Guarded, Str
 from detlab.traces.walk import Walker
 
 REPEATED_ID = "call_id: an earlier record has the same"
+_COMPARE_AS_ANSWER = "mode: in a compare record, the outputs replayed here are the original's own"
 
 
 @dataclass
@@ -106,6 +107,8 @@ class _Scanner:
     def _read_answers(self) -> dict[int, tuple[int, Answer | None]]:
         answers: dict[int, tuple[int, Answer | None]] = {}
         for line in self.answer_reader.records():
+            if line[1].mode == "compare":
+                self.answer_reader.warn(line[0], _COMPARE_AS_ANSWER)
             if answers.setdefault(line[1].call_id, line) is not line:
                 self.answer_reader.refuse(line[0], REPEATED_ID)
         return answers

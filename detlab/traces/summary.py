@@ -103,7 +103,8 @@ def findings_section(r: TraceComparison, rows: int) -> Section:
             known = "[known] " if r.news and (f.hook, f.path) not in r.news.fields else ""
             where = f"{clip(f.hook, 100)}, {clip(f.path, 100)}"
             calls = f"{count(f.calls, 'call')} from call {f.first_call_id}"
-            yield f"{known}{where}: {f.cause} in {calls}. {f.detail[0].upper()}{f.detail[1:]}."
+            cause = "cause unknown" if f.cause == "unknown" else f.cause
+            yield f"{known}{where}: {cause} in {calls}. {f.detail[0].upper()}{f.detail[1:]}."
 
     title, total = "Findings, the likely origin first", len(r.verdicts.by_field)
     return list_section(title, lines(), total=total, most=rows, where=".findings")
@@ -179,6 +180,7 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
     name(
         "hooks with no compared call", [h for h, c in counts.items() if c.calls and not c.compared]
     )
+    name("subfolders, which are not searched for logs", list(r.options.unread_folders))
     name("hooks never called", [h for h, c in counts.items() if not c.calls])
     mute = [h for h, c in counts.items() if c.compared > c.diverged and not coverage[h].has_output]
     name("hooks whose compared calls have no output at all", mute)

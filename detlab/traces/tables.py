@@ -196,13 +196,21 @@ def guard_hits_table(evidence: Evidence, name_field: FieldNamer) -> pa.Table:
 
 def coverage_table(coverage: dict[str, HookCoverage]) -> pa.Table:
     lists = dict.fromkeys(["regions", "guards", "hit", "only_original"], list)
-    schema = {"hook": str, "state": str, "contradicted": bool, "watched": bool, **lists}
+    schema = {
+        "hook": str,
+        "state": str,
+        "contradicted": bool,
+        "watched": bool,
+        "returns": bool,
+        **lists,
+    }
     rows = (
         (
             hook,
             c.state,
             c.contradicted,
             bool(c.guards),
+            c.returns,
             list(c.regions),
             list(c.guards),
             [span_text(*span) for span in c.hit],

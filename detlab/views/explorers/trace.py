@@ -33,8 +33,10 @@ from detlab.views.explorers.base import (
 )
 from detlab.views.explorers.call_tree import call_html
 from detlab.views.explorers.grid import Grid, Rows
+from detlab.views.explorers.guard_panel import GuardPanel
+from detlab.views.explorers.tolerance_panel import TolerancePanel
 from detlab.views.explorers.trace_filter import Filtered, Filters
-from detlab.views.explorers.trace_panels import GuardPanel, TolerancePanel, ValuesPanel
+from detlab.views.explorers.values_panel import ValuesPanel
 from detlab.views.html import scoped, text, verdict_html
 from detlab.views.plots.figure import ACCENT
 from detlab.views.plots.strips import Strips, legend, place_axes

@@ -28,7 +28,7 @@ def hooks(view: Filtered) -> Rows:
                 name,
                 every[hook],
                 *counts,
-                "contradicted" if coverage.contradicted else coverage.state,
+                coverage.verdict,
             ]
         )
     marks = np.array([diverged[hook] > 0 for hook in view.hooks], bool)
