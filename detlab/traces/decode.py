@@ -17,6 +17,7 @@ from detlab.traces.schema import U64_MAX, Answer, BareAnswer, Call, Region
 R = TypeVar("R", Call, Answer)
 
 REFUSALS = (msgspec.DecodeError, UnicodeError, RecursionError)
+REPEATED_ID = "call_id: an earlier record has the same"
 _MOST_EXTRA_KEYS = 16
 
 

@@ -54,12 +54,10 @@ class KeptText:
                 yield KeptText(self.frames[first:stop], [e - start for e in self.ends[first:stop]])
                 first, start = stop, end
 
-    def stretch(self, start: int, stop: int) -> bytes:
+    def stretch(self, start: int, stop: int) -> "Stretch":
         first, last = bisect_right(self.ends, start), bisect_left(self.ends, stop)
         base = self.ends[first - 1] if first else 0
-        return b"".join(map(zstd.decompress, self.frames[first : last + 1]))[
-            start - base : stop - base
-        ]
+        return Stretch(self.frames[first : last + 1], start - base, stop - base)
 
     def lines(self, offsets: Array, lengths: Array) -> list[bytes]:
         """The lines at these offsets. A length of 0 gives an empty one."""
@@ -78,5 +76,17 @@ class KeptText:
         return lines
 
 
-def text_of(chunk: Chunk | KeptText) -> bytes:
-    return chunk.unpack() if isinstance(chunk, KeptText) else chunk_bytes(chunk)
+@dataclass
+class Stretch:
+    """Part of a kept text, still compressed, so that it is cheap to send to a worker."""
+
+    frames: list[bytes]
+    start: int
+    stop: int
+
+    def unpack(self) -> bytes:
+        return b"".join(map(zstd.decompress, self.frames))[self.start : self.stop]
+
+
+def text_of(chunk: Chunk | KeptText | Stretch) -> bytes:
+    return chunk.unpack() if isinstance(chunk, KeptText | Stretch) else chunk_bytes(chunk)

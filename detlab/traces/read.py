@@ -12,12 +12,12 @@ from detlab.files import Chunk, CutOffError, Source, chunks
 from detlab.inputs import kind_of_text
 from detlab.traces import evidence
 from detlab.traces.convert import InvalidRecord, parse_record
-from detlab.traces.decode import unknown_key
+from detlab.traces.decode import REPEATED_ID, unknown_key
 from detlab.traces.evidence import Evidence, Log
 from detlab.traces.facts import Facts
 from detlab.traces.kept import KeptText, text_of
 from detlab.traces.policy import Meta, Overrides, Policies, parse_meta
-from detlab.traces.scan import REPEATED_ID, Scan, scan
+from detlab.traces.scan import Scan, scan
 from detlab.workers import ordered_map, progress
 
 Problem = tuple[int, int, bool, str]
@@ -95,7 +95,7 @@ class LogBuilder:
 
 
 def _why_no_call(text: KeptText, bad_lines: int) -> str:
-    head = text.stretch(0, min(len(text), 1 << 16)) if bad_lines else b""
+    head = text.stretch(0, min(len(text), 1 << 16)).unpack() if bad_lines else b""
     hints = {
         "hashes": "it is not JSON; for a hash stream, try detlab hashes",
         "events": "it looks like an event log: try detlab events",

@@ -15,7 +15,7 @@ from detlab.jsondiff import parse_json
 from detlab.traces import evidence
 from detlab.traces.decode import REFUSALS, split_lines
 from detlab.traces.evidence import IMPL_LOG, Evidence
-from detlab.traces.kept import KeptText, text_of
+from detlab.traces.kept import KeptText, Stretch, text_of
 from detlab.traces.policy import Overrides
 from detlab.traces.read import LogBuilder, at_least_one
 from detlab.traces.scan import scan
@@ -83,7 +83,7 @@ class _Answers:
         self.unasked[lines] = False
         return lines
 
-    def text(self, lines: Array) -> bytes:
+    def text(self, lines: Array) -> bytes | Stretch:
         if not len(lines):
             return b""
         if lines[-1] - lines[0] == len(lines) - 1:

@@ -8,16 +8,14 @@ import numpy as np
 from detlab.arrays import Array
 from detlab.files import Chunk
 from detlab.jsondiff import TooDeepError
+from detlab.traces.answers import Answers
 from detlab.traces.decode import LineReader
 from detlab.traces.facts import Calls, Facts, Hits, Pool, Problems, Shape, columns_from
-from detlab.traces.kept import KeptText, text_of
+from detlab.traces.kept import KeptText, Stretch, text_of
 from detlab.traces.pairs import Note, Pairs
 from detlab.traces.policy import Policies
 from detlab.traces.schema import I64_MAX, Answer, Call, Guarded, Str
 from detlab.traces.walk import Walker
-
-REPEATED_ID = "call_id: an earlier record has the same"
-_COMPARE_AS_ANSWER = "mode: in a compare record, the outputs replayed here are the original's own"
 
 
 @dataclass
@@ -34,12 +32,17 @@ class Scan:
 
 
 def scan(
-    chunk: Chunk | KeptText, log: int, policies: Policies, answers: bytes | None, keep: bool
+    chunk: Chunk | KeptText,
+    log: int,
+    policies: Policies,
+    answers: bytes | Stretch | None,
+    keep: bool,
 ) -> Scan:
     """With `answers`, lines of an IMPL file, this is a replay and they play ours."""
-    scanner = _Scanner(text_of(chunk), policies, answers)
+    scanner = _Scanner(text_of(chunk), policies, None if answers is None else text_of(answers))
     scanner.run()
-    reader, answered = scanner.reader, scanner.answer_reader
+    reader, answered = scanner.reader, scanner.answers.reader
+    valid = np.fromiter(scanner.answers.lines.values(), np.int64)
     text = KeptText.pack(reader.data, reader.offsets) if keep else KeptText()
     facts = scanner.facts(log)
     return Scan(
@@ -49,7 +52,7 @@ def scan(
         reader.metas,
         answered.problems,
         answered.metas,
-        scanner.valid_answers,
+        valid,
     )
 
 
@@ -58,7 +61,7 @@ class _Scanner:
         self.reader = LineReader(data, Call)
         self.walker = Walker(policies)
         self.replaying = answers is not None
-        self.answer_reader = LineReader(answers or b"", Answer)
+        self.answers = Answers(answers or b"")
         self.shapes = Pool[tuple[Any, ...]]()
         self.guards = Pool[str]()
         self.flat: list[Any] = []
@@ -69,12 +72,13 @@ class _Scanner:
 
     def run(self) -> None:
         walker, flat, shapes, replaying = self.walker, self.flat, self.shapes, self.replaying
-        paired, answers, row = walker.flat, self._read_answers(), 0
+        paired, answers, row = walker.flat, self.answers, 0
         for index, call in self.reader.records():
             start, regions, guards, answer_guards = len(paired), None, None, None
             try:
                 if replaying:
-                    answer_line, answer = answers.get(call.call_id, (-1, None))
+                    _require_ours(call)
+                    answer = answers.take(call.call_id)
                     regions = self._replay(call, answer)
                 elif call.mode == "compare" and call.err is None and call.ours is not None:
                     regions = walker.outputs(call, call.ours)
@@ -91,7 +95,7 @@ class _Scanner:
                 if block.n:
                     self._guard_hits(row, block, False)
             if replaying:
-                self.answer_lines.append(answer_line)
+                self.answer_lines.append(answers.lines.get(call.call_id, -1))
                 if answer is not None and answer.coverage is not None:
                     answer_guards = answer.coverage.guards
                     self._guard_hits(row, answer.coverage, True)
@@ -102,16 +106,7 @@ class _Scanner:
             depth = -1 if call.depth is None else call.depth
             flat += (call.call_id, index, shapes[shape], call.ts, call.thread, depth, len(paired))
             row += 1
-        self.valid_answers = np.array([line for line, _ in answers.values()], np.int64)
-
-    def _read_answers(self) -> dict[int, tuple[int, Answer | None]]:
-        answers: dict[int, tuple[int, Answer | None]] = {}
-        for line in self.answer_reader.records():
-            if line[1].mode == "compare":
-                self.answer_reader.warn(line[0], _COMPARE_AS_ANSWER)
-            if answers.setdefault(line[1].call_id, line) is not line:
-                self.answer_reader.refuse(line[0], REPEATED_ID)
-        return answers
+        answers.take(None)
 
     def _without_outputs(self, index: int, call: Call) -> tuple[str, ...] | None:
         if call.mode != "compare":
@@ -125,7 +120,6 @@ class _Scanner:
         return ()
 
     def _replay(self, call: Call, answer: Answer | None) -> tuple[str, ...]:
-        _require_ours(call)
         if answer is None:
             self.walker.note("call", Note("missing", None, None, None, "not in the IMPL file"))
         elif call.err is not None or answer.err is not None:

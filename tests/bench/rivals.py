@@ -51,12 +51,13 @@ def startup(options):
 
 def memory(options):
     peak = "int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) * 1024"
-    sizes, peaks = (options.mb / 5, options.mb), []
+    sizes, peaks = (options.mb, options.mb * 10), []
     for mb in sizes:
         (log,) = workload(options, "many", mb)
-        peaks.append(fresh(IMPORTS, f"[dl.compare_trace({log!r}).diffs, {peak}][1]")[1] / 1e6)
-    growth = (peaks[1] - peaks[0]) / (sizes[1] - sizes[0])
-    print(f"peak {peaks[0]:.0f} MB, then {peaks[1]:.0f} MB: {growth:.2f} byte for each byte of log")
+        seconds, most = fresh(IMPORTS, f"[dl.compare_trace({log!r}).diffs, {peak}][1]")
+        peaks.append(most / 1e6)
+        print(f"{mb:g} MB: {seconds:.1f} s, with a peak of {peaks[-1]:.0f} MB")
+    print(f"{(peaks[1] - peaks[0]) / (sizes[1] - sizes[0]):.2f} byte for each byte of log")
 
 
 if __name__ == "__main__":

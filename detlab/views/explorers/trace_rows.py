@@ -54,7 +54,9 @@ def paths(
     return Rows.listed("2. Diff paths", header, rows, differs=lambda items: items < len(fields))
 
 
-def _identity(r: TraceComparison, ticks: Array | None) -> dict[str, Callable[[Array], Any]]:
+def _identity(
+    r: TraceComparison, ticks: Array | None, rows: Array
+) -> dict[str, Callable[[Array], Any]]:
     """The columns that say which call a row is, each also its own key for sorting."""
     evidence = r.evidence
     columns: dict[str, Callable[[Array], Any]] = {
@@ -62,13 +64,13 @@ def _identity(r: TraceComparison, ticks: Array | None) -> dict[str, Callable[[Ar
     }
     if ticks is not None:
         columns["tick"] = ticks.__getitem__
-    if len(evidence.judged_logs) > 1:
+    if len(rows) and evidence.log_of[rows[0]] != evidence.log_of[rows[-1]]:
         columns["log"] = evidence.log_of.__getitem__
     return columns
 
 
-def _identity_cells(r: TraceComparison, ticks: Array | None, rows: Array) -> list[list[Any]]:
-    columns = {name: column(rows).tolist() for name, column in _identity(r, ticks).items()}
+def _identity_cells(r: TraceComparison, identity: dict[str, Any], rows: Array) -> list[list[Any]]:
+    columns = {name: column(rows).tolist() for name, column in identity.items()}
     if "tick" in columns:
         columns["tick"] = [None if tick == NO_TICK else tick for tick in columns["tick"]]
     if "log" in columns:
@@ -77,7 +79,7 @@ def _identity_cells(r: TraceComparison, ticks: Array | None, rows: Array) -> lis
 
 
 def calls(r: TraceComparison, title: str, rows: Array, ticks: Array | None) -> Rows:
-    evidence = r.evidence
+    evidence, identity = r.evidence, _identity(r, ticks, rows)
 
     def state(items: Array) -> Array:
         return evidence.compared[items].astype(np.int8) + r.verdicts.diverged[items]
@@ -85,16 +87,17 @@ def calls(r: TraceComparison, title: str, rows: Array, ticks: Array | None) -> R
     def cells(items: Array) -> list[list[Any]]:
         words = (("not compared", "agrees", "diverged")[code] for code in state(items))
         return [
-            [*own, word] for own, word in zip(_identity_cells(r, ticks, items), words, strict=True)
+            [*own, word]
+            for own, word in zip(_identity_cells(r, identity, items), words, strict=True)
         ]
 
-    keys = _identity(r, ticks) | {"state": state}
+    keys = identity | {"state": state}
     return Rows(title, list(keys), rows, cells, keys, r.verdicts.diverged.__getitem__)
 
 
 def diverging_calls(r: TraceComparison, diffs: FieldDiffs, ticks: Array | None) -> Rows:
     """Each with its first diff at this path."""
-    pairs = r.evidence.facts.pairs
+    pairs, identity = r.evidence.facts.pairs, _identity(r, ticks, diffs.rows)
 
     def first_diffs(rows: Array) -> Array:
         return (
@@ -107,7 +110,7 @@ def diverging_calls(r: TraceComparison, diffs: FieldDiffs, ticks: Array | None) 
         found = r.diffs_of(first_diffs(rows)).select(["why", "orig", "ours"]).to_pylist()
         return [
             [*own, *diff.values()]
-            for own, diff in zip(_identity_cells(r, ticks, rows), found, strict=True)
+            for own, diff in zip(_identity_cells(r, identity, rows), found, strict=True)
         ]
 
     def by_value(bits: Array) -> Callable[[Array], Array]:
@@ -134,7 +137,7 @@ def diverging_calls(r: TraceComparison, diffs: FieldDiffs, ticks: Array | None) 
 
         return key
 
-    keys = _identity(r, ticks) | {
+    keys = identity | {
         "why": lambda rows: tables.why_codes(r.verdicts, pairs, first_diffs(rows)),
         "original": by_value(pairs.orig),
         "ours": by_value(pairs.ours),
