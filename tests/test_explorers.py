@@ -84,3 +84,13 @@ def test_a_log_with_no_call_can_be_explored(tmp_path):
     for tab in range(4):
         explorer.tabs.selected_index = tab
     assert explorer._error.value == "" and explorer.selection.empty and explorer.static_bundle()
+
+
+def test_a_changed_tolerance_shows_what_a_fresh_comparison_would(tmp_path):
+    calls = [call(n, tv("f64", 0), tv("f64", n + 1), hook="AB"[n % 2]) for n in range(10)]
+    explorer = judge(tmp_path, *calls).explore()
+    for tolerance in ({"A": {"ftol": 5}}, {"*": {"ftol": 9}}, {"B": {"ftol": 2}}):
+        explorer.set_tolerance(tolerance)
+        fresh = judge(tmp_path, *calls, tolerance=tolerance).explore()
+        assert explorer.hooks.page["rows"] == fresh.hooks.page["rows"]
+        assert explorer.result.findings.equals(fresh.result.findings)

@@ -116,16 +116,25 @@ class Verdicts:
     @cached_property
     def by_field(self) -> list[FieldDiffs]:
         """In the order of each one's first diff."""
+        return self._grouped(self.failed_pairs, [])
+
+    def group_like(self, earlier: "Verdicts") -> None:
+        """Take over the fields of the hooks on which another tolerance ruled the same."""
+        evidence, rows = self.evidence, self.evidence.facts.pairs.row
+        if earlier.evidence.facts is evidence.facts and "by_field" in vars(earlier):
+            changed = np.zeros(len(evidence.hooks), bool)
+            changed[evidence.hook_of[rows[self.failed != earlier.failed]]] = True
+            pairs = np.flatnonzero(changed[evidence.hook_of][rows] & self.failed)
+            self.by_field = self._grouped(
+                pairs, [d for d in earlier.by_field if not changed[d.hook]]
+            )
+
+    def _grouped(self, failed: Array, found: list[FieldDiffs]) -> list[FieldDiffs]:
         evidence, pairs = self.evidence, self.evidence.facts.pairs
         names, field_of = evidence.fields
-        rows = pairs.row[self.failed_pairs]
-        keys = evidence.hook_of[rows].astype(np.int64) * len(names)
-        keys += field_of[pairs.path[self.failed_pairs]]
-        found = []
+        rows = pairs.row[failed]
+        keys = evidence.hook_of[rows].astype(np.int64) * len(names) + field_of[pairs.path[failed]]
         for key, places in grouped(keys).items():
-            hook, field = divmod(key, len(names))
-            own = rows[places]
-            found.append(
-                FieldDiffs(hook, names[field], self.failed_pairs[places], own[run_starts(own)])
-            )
+            (hook, field), own = divmod(key, len(names)), rows[places]
+            found.append(FieldDiffs(hook, names[field], failed[places], own[run_starts(own)]))
         return sorted(found, key=lambda diffs: diffs.pairs[0])

@@ -211,6 +211,7 @@ class TraceExplorer(Explorer):
         self._rejudge(self._first)
 
     def _rejudge(self, result: TraceComparison) -> None:
+        result.verdicts.group_like(self.result.verdicts)
         self.result = result
         self._view = Filtered(result, self._view.filters, self._ticks)
         self._show_verdict()
