@@ -1,6 +1,7 @@
 """Timing in fresh processes, and the inputs that the benchmarks share."""
 
 import argparse
+import compileall
 import json
 import statistics
 import subprocess
@@ -24,6 +25,7 @@ def arguments(description, mb):
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir(), "detlab-bench"))
     options = parser.parse_args()
     options.data.mkdir(exist_ok=True)
+    compileall.compile_dir(HERE.parent.parent / "detlab", quiet=1)  # as an install would
     return options
 
 
