@@ -124,3 +124,8 @@ def member(text: Raw | None, *keys: str) -> Raw | None:
         level = None if text is None else open_level(text)
         text = level.get(key) if isinstance(level, dict) else None
     return text
+
+
+def which_is_which(a: Source, b: Source) -> str:
+    """For the end of a headline."""
+    return "" if (a.name, b.name) == ("A", "B") else f" (A is {a.name}, B is {b.name})"

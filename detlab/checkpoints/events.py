@@ -14,7 +14,14 @@ import pyarrow.compute as pc
 
 from detlab.arrays import Array, labels, numbers, table_from_rows, table_of
 from detlab.checkpoints.align import Matches, align, gaps, merged
-from detlab.checkpoints.documents import DIFF_COLUMNS, diff_rows, diffs_json, parsing, sources_of
+from detlab.checkpoints.documents import (
+    DIFF_COLUMNS,
+    diff_rows,
+    diffs_json,
+    parsing,
+    sources_of,
+    which_is_which,
+)
 from detlab.checkpoints.event_log import LABELS, EventLog, content_of, read_log
 from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.errors import UsageError
@@ -221,7 +228,7 @@ class EventComparison(Comparison):
         return self.diffs_at(self.differing[:most]).slice(0, most)
 
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
-        names = f"A is {self.a.source.name}, B is {self.b.source.name}"
+        names = which_is_which(*self.sources)
         sections, parts = [], [f"{count(self.same, 'event')} the same"]
         if len(self.differing):
             parts.insert(0, f"first difference at sequence {self.first_diff_sequence}")
@@ -247,7 +254,7 @@ class EventComparison(Comparison):
             )
         sections.append(arrow_section("Chain hashes", self.arrow("logs"), 2, ".logs", pinned))
         sections.append(Section(NOT_CHECKED, list(self._not_checked())))
-        return Summary(self.result, f"{'; '.join(parts)} ({names}).", sections)
+        return Summary(self.result, f"{'; '.join(parts)}{names}.", sections)
 
     def _not_checked(self) -> Iterator[str]:
         if ignored := self._options["ignore"]:

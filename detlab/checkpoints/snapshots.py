@@ -16,6 +16,7 @@ from detlab.checkpoints.documents import (
     parsing,
     read_document,
     sources_of,
+    which_is_which,
 )
 from detlab.checkpoints.engine import State, engine_state, identity_differences
 from detlab.checkpoints.finished import Finished
@@ -144,7 +145,9 @@ class SnapshotComparison(Finished):
         if total := len(built["diffs"]):
             subtrees = count(len(built["subtrees"]), "subtree")
             start = f"another {listing(self.identity)}; " if self.identity else ""
-            headline = f"{start}{count(total, 'difference')} in {subtrees} (A is {a}, B is {b})."
+            headline = (
+                f"{start}{count(total, 'difference')} in {subtrees}{which_is_which(*self.sources)}."
+            )
         unchecked = ["the order of keys, and any state that the snapshots leave out"]
         if not self._state["engine"]:
             unchecked.append("identity and random streams: these are not two engine snapshots")
