@@ -124,6 +124,13 @@ def union(a: Array, b: Array) -> Array:
     return distinct
 
 
+def ranges(low: Array, high: Array) -> Array:
+    """`range(low[0], high[0])`, then `range(low[1], high[1])` and so on, as one array."""
+    sizes = high - low
+    found: Array = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes - low, sizes)
+    return found
+
+
 def grouped(keys: Array) -> dict[int, Array]:
     """The positions that hold each key, in ascending order."""
     narrow = keys.astype(np.uint16) if len(keys) and 0 <= keys.min() <= keys.max() < 2**16 else keys

@@ -16,7 +16,8 @@ from detlab.summary import Case, Summary
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
-    from matplotlib.figure import Figure
+
+    from detlab.views.plots.figure import PlotFigure
 
 EXIT_CODES = {
     "OK": 0,
@@ -147,7 +148,7 @@ class Comparison(Tabular):
         """Its parts, for `--junit`."""
         return []
 
-    def plot(self) -> Figure:
+    def plot(self) -> PlotFigure:
         from detlab.views.plots.figure import new_figure
 
         figure = new_figure()

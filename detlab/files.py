@@ -67,14 +67,14 @@ class Source:
         return {"name": self.name, "size": self.size, "sha256": self.sha256}
 
 
-def short_names(paths: Sequence[PathLike]) -> list[str]:
-    """Each path's file name, with as many folders as it takes to tell them apart."""
+def sources_at(paths: Sequence[PathLike]) -> list[Source]:
+    """Each is named by its file, with as many folders as it takes to tell them apart."""
     parts = [Path(os.path.abspath(path)).parts for path in paths]
     for depth in itertools.count(1):
         names = ["/".join(part[-depth:]) for part in parts]
         if len(set(names)) >= len(set(parts)):
             break
-    return distinct(names)
+    return list(map(Source.of, paths, distinct(names)))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from msgspec import Raw
 
 from detlab.errors import InputError, UsageError
-from detlab.files import Source, read_all, short_names
+from detlab.files import Source, read_all, sources_at
 from detlab.jsondiff import Difference, TooDeepError, brief, open_level, parse_json, unique_keys
 
 MAX_DOCUMENT_BYTES = 2 << 30
@@ -38,9 +38,9 @@ class Document:
 def sources_of(*given: Any) -> list[Source]:
     """A source for each path, and a stand-in for each value that is given directly."""
     paths = [item for item in given if isinstance(item, str | os.PathLike)]
-    names = iter(short_names(paths))
+    files = iter(sources_at(paths))
     return [
-        Source.of(item, next(names)) if isinstance(item, str | os.PathLike) else Source("AB"[i % 2])
+        next(files) if isinstance(item, str | os.PathLike) else Source("AB"[i % 2])
         for i, item in enumerate(given)
     ]
 

@@ -1,6 +1,5 @@
 """The commands that write exports, reports and history."""
 
-import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -84,6 +83,5 @@ def history(store: str, order: str, plot: str | None, json_out: str | None, rows
     """Follow divergences over the runs exported under STORE."""
     found = dl.history(store, order=order)
     if plot:
-        found.plot().savefig(image := io.BytesIO(), format="png")
-        write_file(plot, image.getvalue())
+        write_file(plot, found.plot().png())
     show(found.summary(rows), json_out, found.to_dict)

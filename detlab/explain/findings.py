@@ -92,8 +92,7 @@ def _of_hook(
     describe: Callable[[str, Note], str | None],
 ) -> Iterator[Finding]:
     evidence, facts = verdicts.evidence, verdicts.evidence.facts
-    peers = evidence.rows_of_hook[fields[0].hook]
-    peers = peers[evidence.compared[peers]]
+    peers = evidence.compared_rows(fields[0].hook)
     room = int(np.clip(budget / facts.calls.length[peers].mean(), _FEWEST_CALLS, _MOST_CALLS))
     if len(peers) <= room:
         anyone, chosen = peers, [diffs.rows for diffs in fields]

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from detlab.errors import UsageError
-from detlab.files import PathLike, Source, read_all, short_names
+from detlab.files import PathLike, Source, read_all, sources_at
 from detlab.hashes.block import COMBINED_MARKER
 from detlab.hashes.combined import MAX_COMBINED_BYTES, split_combined
 from detlab.hashes.comparison import HashComparison
@@ -43,7 +43,7 @@ def compare_hashes(
             raise UsageError("an export is already read: of the options, only allow_gaps applies")
         return _exported(given[0], allow_gaps)
     paths = [run for run in given if isinstance(run, str | os.PathLike)]
-    sources = [Source.of(path, name) for path, name in zip(paths, short_names(paths), strict=True)]
+    sources = sources_at(paths)
     if len(given) == len(paths) == 1:
         streams = _combined(sources[0], options)
     elif len(given) < 2:

@@ -1,4 +1,4 @@
-"""Takes a run from a DataFrame or an Arrow table, under the rules for files."""
+"""Takes a run from a DataFrame, under the rules for files."""
 
 from dataclasses import replace
 from typing import Any
@@ -38,10 +38,10 @@ def stream_from_frame(data: Any, default_name: str, options: ReadOptions) -> Str
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
         raise InputError(f"{name}: a column is not all text or all integers: {error}") from None
     table = pa.Table.from_arrays(columns, ["tick", *(labels[i] for i in picked)])
-    return stream_from_table(table, Source(name), remarks, options)
+    return _stream_from_table(table, Source(name), remarks, options)
 
 
-def stream_from_table(
+def _stream_from_table(
     table: pa.Table, source: Source, remarks: dict[str, Any], options: ReadOptions
 ) -> Stream:
     """The first column is the tick."""

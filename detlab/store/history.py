@@ -24,7 +24,7 @@ from detlab.text import count, listing
 from detlab.traces.paths import fold
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from detlab.views.plots.figure import PlotFigure
 
 STATUSES = ("new", "still failing", "flaky", "not checked", "fixed")
 UNCHECKED = -1
@@ -194,7 +194,7 @@ class History(Tabular):
         tables = {name: self.arrow(name).to_pylist() for name in ("runs", "paths")}
         return {"result": "HISTORY", "exit_code": 0} | tables
 
-    def plot(self) -> Figure:
+    def plot(self) -> PlotFigure:
         from detlab.views.plots.figure import new_figure
         from detlab.views.plots.history import draw
 

@@ -10,7 +10,7 @@ from typing import Any, TypedDict, Unpack
 
 from detlab.comparison import Tabular
 from detlab.errors import InputError, UsageError, did_you_mean, os_errors
-from detlab.files import Chunk, PathLike, Source, short_names
+from detlab.files import Chunk, PathLike, Source, sources_at
 from detlab.inputs import kind_of
 from detlab.store.folder import is_export
 from detlab.traces import evidence
@@ -71,7 +71,7 @@ def compare_trace(
     chosen = _options(options, Options(unread_folders=_subfolders((log, *more))))
     known = [exports.get(i, item) for i, item in enumerate(given)]
     paths = [item for item in known if isinstance(item, str | os.PathLike)]
-    read = iter(read_logs(_sources(paths), chosen.overrides, executor))
+    read = iter(read_logs(sources_at(paths), chosen.overrides, executor))
     parts = [item.evidence if isinstance(item, Tabular) else next(read) for item in known]
     return _judged(Evidence.of_all(parts), chosen, options)
 
@@ -85,7 +85,7 @@ def replay(
 ) -> TraceComparison:
     """Judge an IMPL file's answers against a golden log. The keywords are `compare_trace`'s."""
     chosen = _options(options, Options())
-    sources = iter(_sources([item for item in (golden, impl) if not isinstance(item, Trace)]))
+    sources = iter(sources_at([item for item in (golden, impl) if not isinstance(item, Trace)]))
 
     def opened(item: PathLike | Trace, log: int) -> tuple[LogBuilder, Iterable[Chunk | KeptText]]:
         if not isinstance(item, Trace):
@@ -133,10 +133,6 @@ def _options(given: Judging, earlier: Options) -> Options:
         name = old.exported_to.name if old.exported_to else old.evidence.log_names[0]
         changes["baseline"] = Baseline.of(name, old.verdicts, old.hook_coverage)
     return replace(earlier, **changes)
-
-
-def _sources(paths: Sequence[PathLike]) -> list[Source]:
-    return [Source.of(path, name) for path, name in zip(paths, short_names(paths), strict=True)]
 
 
 def _is_log(path: Path) -> bool:

@@ -100,6 +100,11 @@ class Evidence:
     def rows_of_hook(self) -> dict[int, Array]:
         return grouped(self.hook_of)
 
+    def compared_rows(self, hook: int) -> Array:
+        rows = self.rows_of_hook[hook]
+        compared: Array = rows[self.compared[rows]]
+        return compared
+
     @cached_property
     def fields(self) -> tuple[list[str], Array]:
         """The paths with their indices folded, and each path's position among those."""

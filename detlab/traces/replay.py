@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from detlab.arrays import Array, numbers, offsets_of, run_starts, slices, union
+from detlab.arrays import Array, numbers, offsets_of, ranges, run_starts, slices, union
 from detlab.files import Chunk
 from detlab.jsondiff import parse_json
 from detlab.traces import evidence
@@ -77,9 +77,7 @@ class _Answers:
     def lines_for(self, ids: Array) -> Array:
         wanted = union(ids, ids[:0])
         low, high = (np.searchsorted(self._ids, wanted, side) for side in ("left", "right"))
-        counts = high - low
-        places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts - low, counts)
-        lines: Array = np.sort(self._lines[places])
+        lines: Array = np.sort(self._lines[ranges(low, high)])
         self.unasked[lines] = False
         return lines
 

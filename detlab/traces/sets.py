@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detlab.arrays import Array
+from detlab.arrays import Array, ranges
 from detlab.jsondiff import parse_json
 from detlab.traces.convert import InvalidRecord
 from detlab.traces.floats import FloatPairs
@@ -164,7 +164,7 @@ def _match(
     if widths.sum() > MAX_CANDIDATES:
         raise _too_many(MAX_CANDIDATES)
     i = np.repeat(np.arange(len(firsts_a)), widths)
-    j = np.arange(len(i)) - np.repeat(np.cumsum(widths) - widths - low, widths)
+    j = ranges(low, high)
     edges = verified(firsts_a[i], firsts_b[j])
     return _match_by_flow(twins_a, twins_b, i[edges], j[edges])
 

@@ -168,7 +168,7 @@ class Explorer(ABC):
 
     def static_bundle(self) -> dict[str, str]:
         """What remains when there is no kernel."""
-        png = base64.b64encode(self._original.plot()._repr_png_()).decode()  # type: ignore[attr-defined]
+        png = base64.b64encode(self._original.plot().png()).decode()
         image = f'<img alt="plot" src="data:image/png;base64,{png}">'
         page = f'<div class="dl-static">{self._original._repr_html_()}{image}</div>'
         return {"text/html": page, "text/plain": repr(self._original)}

@@ -49,7 +49,7 @@ class TablesExplorer(Explorer):
             markup(sections_html([section]), "dl-scroll")
             for section in (*leads[:1], summary.sections[-1])
         ]
-        png = comparison.plot()._repr_png_()  # type: ignore[attr-defined]
+        png = comparison.plot().png()
         self._lay_out(
             markup(verdict_html(summary)),
             columns(*sides),

@@ -65,8 +65,7 @@ class ValuesPanel:
         )
         self._points = rows = pairs.row
         if diffs and len(pairs):
-            peers = evidence.rows_of_hook[diffs.hook]
-            peers = peers[evidence.compared[peers]]  # a replace record holds ours, not the original
+            peers = evidence.compared_rows(diffs.hook)  # a replace record holds ours
             room = int(
                 np.clip(_CONTEXT_BYTES / facts.calls.length[peers[:100]].mean(), 4, _MOST_POINTS)
             )

@@ -23,9 +23,11 @@ class PlotFigure(Figure):
             warnings.filterwarnings("ignore", "Glyph .* missing")
             super().draw(renderer)
 
-    def _repr_png_(self) -> bytes:
+    def png(self) -> bytes:
         self.savefig(image := io.BytesIO(), format="png")
         return image.getvalue()
+
+    _repr_png_ = png
 
 
 def new_figure(height: float = 3.0) -> PlotFigure:
