@@ -1,12 +1,9 @@
 """Spreads work over processes or a given executor, and shows progress on long reads."""
 
-import gc
 import itertools
 import os
-import signal
 import sys
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
@@ -14,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from detlab.errors import DetlabError
+from detlab.pool import ProcessPool
 
 T = TypeVar("T")
 
@@ -49,43 +47,13 @@ def ordered_map(
     if weight < _POOL_FROM_BYTES or (size := _pool_size()) < 2:
         yield from itertools.starmap(work, every)
         return
-    import loky
-
-    # An idle worker may time out just as work arrives. loky starts another, and nothing is lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="loky")
-    pool = loky.get_reusable_executor(
-        size, timeout=10, initializer=_prepare_worker, env={"OPENBLAS_NUM_THREADS": "1"}
-    )
-    try:
+    with ProcessPool(size) as pool:
         yield from _windowed(pool, work, every, 3 * size)
-    except BaseException:
-        pool.shutdown(kill_workers=True)
-        raise
 
 
 def _pool_size() -> int:
-    import multiprocessing
-
-    import loky
-
-    if multiprocessing.current_process().daemon:  # may not have children
-        return 1
-    return min(int(loky.cpu_count()), _MAX_WORKERS)
-
-
-def keep_freed_memory() -> None:
-    """Stops glibc from returning each chunk's buffers to the system, to fault them in again.
-
-    It sets its thresholds by the largest block freed so far. This one is never touched.
-    """
-    bytes(24 << 20)
-
-
-def _prepare_worker() -> None:
-    # Ctrl-C reaches the whole process group. The parent ends the workers, without their tracebacks.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(200_000)  # chunks make many objects and few cycles
-    keep_freed_memory()
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return min(len(allowed) or os.cpu_count() or 1, _MAX_WORKERS)
 
 
 def _windowed(

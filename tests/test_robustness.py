@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 from logs import assert_same_tables, call, i32, stream, tv, write
 
 import detlab as dl
-from detlab import files
+from detlab import files, workers
 from detlab.traces import evidence
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses signals, terminals or resource limits")
@@ -138,7 +138,7 @@ def test_a_notebook_starts_workers_and_shows_a_progress_bar(large):
 
 
 @posix
-@pytest.mark.skipif(psutil.cpu_count() < 2, reason="one core starts no workers")
+@pytest.mark.skipif(workers._pool_size() < 2, reason="one core starts no workers")
 @pytest.mark.parametrize(
     ("victim", "code", "fragment"),
     [("worker", 2, "worker process died"), ("group", 130, "interrupted")],
@@ -155,15 +155,14 @@ def test_a_killed_worker_or_ctrl_c_ends_cleanly(large, victim, code, fragment):
     def busy():
         return [child for child in command.children() if child.cpu_times().user > 0.4]
 
-    while len(workers := busy()) < 2:
+    while len(working := busy()) < 2:
         assert command.poll() is None
         time.sleep(0.02)
     children = command.children()
-    workers[0].kill() if victim == "worker" else os.killpg(command.pid, signal.SIGINT)
+    working[0].kill() if victim == "worker" else os.killpg(command.pid, signal.SIGINT)
     out, err = command.communicate()
     assert (command.returncode, out) == (code, "") and fragment in err and "Traceback" not in err
-    alive = psutil.wait_procs(children, timeout=5)[1]
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+    assert not any(child.is_running() for child in children)
 
 
 def test_output_survives_cp1252_and_a_closed_pipe(tmp_path):

@@ -22,8 +22,9 @@ from detlab.hashes.dialect import IGNORED, Dialect, pick_channels, sniff
 from detlab.hashes.gather import Gathered
 from detlab.hashes.pattern import Pattern, compile_pattern, parse_matches
 from detlab.hashes.stream import Stream
+from detlab.pool import keep_freed_memory
 from detlab.text import quoted
-from detlab.workers import IN_THIS_THREAD, keep_freed_memory, ordered_map, progress
+from detlab.workers import IN_THIS_THREAD, ordered_map, progress
 
 if TYPE_CHECKING:
     import pandas as pd
