@@ -1,6 +1,7 @@
 import itertools
 import lzma
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from logs import assert_same_tables, digest, stream
 
 import detlab as dl
 from detlab.hashes import read
+from detlab.hashes.ticks import Consecutive
 
 
 @pytest.fixture
@@ -218,3 +220,31 @@ def test_the_shift_is_the_nearest_that_fits(tmp_path, a, b):
     )
     nearest = next(filter(fits, sorted(range(-14, 15), key=lambda k: (abs(k), -k))), None)
     assert h.shift == (nearest if h.diverged_ticks else None)
+
+
+@given(st.sampled_from([0, 7, 2**63 - 9]), st.integers(1, 8), st.data())
+def test_consecutive_ticks_read_like_their_array(first, count, data):
+    ticks, array = Consecutive(first, count), np.arange(count) + first
+    places = st.integers(-count, count - 1)
+    flags = st.lists(st.booleans(), min_size=count, max_size=count).map(np.array)
+    many = st.lists(places).map(lambda rows: np.array(rows, np.int64))
+    rows = data.draw(places | st.slices(count) | flags | many)
+    assert np.array_equal(ticks[rows], array[rows])
+    probes = np.array([-(2**63), first - 1, first, first + 1, first + count, 2**63 - 1])
+    for side in ("left", "right"):
+        assert np.array_equal(ticks.searchsorted(probes, side), array.searchsorted(probes, side))
+
+
+any_hash = st.sampled_from([1, 63, 64, 65, 256]).flatmap(lambda n: st.integers(1 - 2**n, 2**n - 1))
+
+
+@given(st.lists(st.tuples(any_hash, any_hash, st.booleans()), min_size=1), st.integers(1, 200))
+def test_hashes_of_any_width_and_sign_stay_exact(tmp_path, monkeypatch, rows, size):
+    monkeypatch.setattr(read, "BLOCK_BYTES", size)
+    a, b = [x for x, _, _ in rows], [x if same else y for x, y, same in rows]
+    for name, run, spelling in (("a", a, "x"), ("b", b, "#X")):
+        (tmp_path / name).write_text("".join(f"{t} {x:{spelling}}\n" for t, x in enumerate(run)))
+    h = dl.compare_hashes(tmp_path / "a", tmp_path / "b")
+    assert [[int(text, 16) for text in h.ticks[name]] for name in "ab"] == [a, b]
+    assert list(h.ticks.state == "differ") == [x != y for x, y in zip(a, b, strict=True)]
+    assert_same_tables(h, type(h).restore(h.stored(), h.sources))

@@ -9,7 +9,8 @@ import numpy as np
 
 from detlab.arrays import Array, grouped, locate, union
 from detlab.errors import InputError
-from detlab.hashes.stream import Channel, Stream, padded
+from detlab.hashes.stream import Stream
+from detlab.hashes.ticks import Ticks, is_consecutive
 
 
 def matched_channels(runs: Sequence[Stream]) -> list[Stream]:
@@ -35,10 +36,8 @@ def matched_channels(runs: Sequence[Stream]) -> list[Stream]:
         )
     for position in range(len(names)):
         alike = [own[position] for own in columns]
-        shortest, longest = min(c.shortest for c in alike), max(c.longest for c in alike)
-        room = max(channel.digits.shape[1] for channel in alike)
         for own in columns:
-            own[position] = Channel(padded(own[position].digits, room), shortest, longest)
+            own[position] = own[position].like(*alike)
     pairs = zip(runs, columns, strict=True)
     return [replace(run, channels=dict(zip(names, own, strict=True))) for run, own in pairs]
 
@@ -51,20 +50,16 @@ def _unequal(a: Array, b: Array) -> Array:
     return rows
 
 
-def _is_dense(ticks: Array) -> bool:
-    return int(ticks[-1] - ticks[0]) == len(ticks) - 1
-
-
 class Alignment:
     """Every array here has one row for each tick that any run has."""
 
     def __init__(self, runs: Sequence[Stream]) -> None:
         self.runs = list(runs)
         self.channels = list(runs[0].channels)
-        self.ticks = max((run.ticks for run in runs), key=len)
+        self.ticks: Ticks = max((run.ticks for run in runs), key=len)
         for run in runs:
             if self._place(run) is None:
-                self.ticks = union(self.ticks, run.ticks)
+                self.ticks = union(self.ticks[:], run.ticks[:])
         self.places: list[Array | slice] = []
         self.present = np.zeros((len(runs), len(self.ticks)), bool)
         for run, present in zip(runs, self.present, strict=True):
@@ -83,13 +78,15 @@ class Alignment:
 
     def _place(self, run: Stream) -> Array | slice | None:
         """Where a run's ticks are among all, or None if some are not there yet."""
-        start = int(np.searchsorted(self.ticks, run.ticks[0]))
-        stretch = self.ticks[start : start + len(run.ticks)]
-        starts_alike = len(stretch) == len(run.ticks) and stretch[0] == run.ticks[0]
-        dense = starts_alike and _is_dense(stretch) and _is_dense(run.ticks)
-        if dense or (starts_alike and np.array_equal(stretch, run.ticks)):
-            return slice(start, start + len(run.ticks))
-        places, found = locate(self.ticks, run.ticks)
+        start, count = int(self.ticks.searchsorted(run.ticks[0])), len(run.ticks)
+        stretch = slice(start, start + count)
+        fits = stretch.stop <= len(self.ticks) and self.ticks[start] == run.ticks[0]
+        same_end = fits and self.ticks[stretch.stop - 1] == run.ticks[-1]
+        if same_end and (
+            is_consecutive(run.ticks) or np.array_equal(self.ticks[stretch], run.ticks[:])
+        ):
+            return stretch
+        places, found = locate(self.ticks[:], run.ticks[:])
         return places if found.all() else None
 
     def _differs(self, channel: str) -> Array:
@@ -156,7 +153,7 @@ class Alignment:
             return self.ticks[:0]
         lacking = self.ticks[~self.present[run]]
         lacking = lacking[(lacking > own.ticks[0]) & (lacking < own.ticks[-1])]
-        previous = own.ticks[np.searchsorted(own.ticks, lacking) - 1]
+        previous = own.ticks[own.ticks.searchsorted(lacking) - 1]
         holes: Array = lacking[(lacking - previous) % own.stride == 0]
         return holes
 

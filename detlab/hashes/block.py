@@ -13,8 +13,8 @@ import numpy as np
 
 from detlab.arrays import Array, grouped, slices
 from detlab.files import Chunk, chunk_bytes
+from detlab.hashes.channel import NEGATIVE, WORD_DIGITS, ZERO, Channel
 from detlab.hashes.dialect import HASH, IGNORED, Dialect, cell_spans
-from detlab.hashes.stream import NEGATIVE, ZERO, Channel
 from detlab.text import quoted
 
 COMBINED_MARKER = b"@@DETCHK-RUN-"
@@ -84,12 +84,21 @@ def _by_shape(data: bytes) -> tuple[Array | range, Iterator[tuple[bytes, Array |
     return offsets, zip(coded.dictionary.to_pylist(), lines.values(), strict=True)
 
 
-def _gather(data: bytes, starts: Array | range, offset: int, width: int) -> Array:
-    """`width` bytes at the same offset in each of these lines, as a new matrix."""
+def _windows(data: bytes, starts: Array | range, offset: int, width: int) -> Array:
+    """`width` bytes at the same offset in each of these lines, each as one item."""
     windows: Array = np.ndarray(len(data) - offset - width + 1, f"V{width}", data, offset, (1,))
-    if isinstance(starts, range):
-        return windows[:: starts.step][: len(starts)].copy().view(np.uint8).reshape(-1, width)
-    return windows[starts].view(np.uint8).reshape(-1, width)
+    return windows[:: starts.step][: len(starts)] if isinstance(starts, range) else windows[starts]
+
+
+def _gather(data: bytes, starts: Array | range, offset: int, width: int) -> Array:
+    """The same, as a new matrix."""
+    return _windows(data, starts, offset, width).copy().view(np.uint8).reshape(-1, width)
+
+
+def _right_ends(digits: Array, width: int) -> Array:
+    """A view of each row's last `width` digits, each as one item."""
+    total, room = digits.shape
+    return np.ndarray(total, f"V{width}", digits, room - width, (room,))
 
 
 def _ticks(digits: Array, base: int) -> tuple[Array, Array]:
@@ -126,25 +135,23 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
         elif not _needs_a_closer_look(shape, dialect):
             harmless[lines], skipped[lines] = True, not IGNORED.fullmatch(shape)
     ticks, is_data = np.empty(total, np.int64), np.zeros(total, bool)
-    channels = []
-    for position in range(1, len(dialect.columns) + 1):
-        widths = [cells[position].width for cells, _ in layouts]
-        longest = max(widths, default=1)
-        digits = np.full((total, -(-longest // 8) * 8), ZERO, np.uint8)
-        channels.append(Channel(digits, min(widths, default=64), longest))
+    widths = [
+        [cells[position].width for cells, _ in layouts] or [1]
+        for position in range(1, len(dialect.columns) + 1)
+    ]
+    hashes = [np.full((total, max(w) + -max(w) % WORD_DIGITS), ZERO, np.uint8) for w in widths]
     for cells, lines in layouts:
         starts = offsets[:-1] if isinstance(lines, slice) else np.asarray(offsets)[lines]
         ticks[lines], valid = _ticks(_gather(data, starts, *cells[0][:2]), dialect.base)
         for cell in cells:
             if cell.prefixed:  # in a shape, 5x looks like 0x
                 valid &= _gather(data, starts, cell.start - 2, 1)[:, 0] == ZERO
-        for cell, channel in zip(cells[1:], channels, strict=True):
-            found = _gather(data, starts, cell.start, cell.width)
-            found |= np.uint8(_LOWER_CASE)
+        for cell, digits in zip(cells[1:], hashes, strict=True):
+            _right_ends(digits, cell.width)[lines] = _windows(data, starts, cell.start, cell.width)
             if cell.negative:
-                found[:, -1] |= np.uint8(NEGATIVE)
-            _scatter(channel.digits, lines, found)
+                digits[lines, -1] |= np.uint8(NEGATIVE)
         is_data[lines] = valid
+    channels = [Channel.from_digits(h, min(w), max(w)) for h, w in zip(hashes, widths, strict=True)]
     block = Block(ticks, channels, range(total), total, len(whole), [], tail=whole[end:])
     if not is_data.all():
         block.lines = np.flatnonzero(is_data)
@@ -162,13 +169,6 @@ def _needs_a_closer_look(shape: bytes, dialect: Dialect) -> bool:
     could_be_header = dialect.header is not None and len(shape) == len(dialect.header) + 1
     suspect = b"@@" in shape or dialect.has_wide_hex(shape) or dialect.may_be_damaged(shape[:-1])
     return could_be_header or suspect
-
-
-def _scatter(digits: Array, lines: Array | slice, found: Array) -> None:
-    """Write each row of `found` at the right end of its line's row, a row at a time."""
-    (total, room), width = digits.shape, found.shape[1]
-    ends: Array = np.ndarray(total, f"V{width}", digits, room - width, (room,))
-    ends[lines] = found.view(f"V{width}")[:, 0]
 
 
 def _weigh_other_line(block: Block, line: int, text: bytes, dialect: Dialect) -> None:

@@ -93,7 +93,7 @@ class HashComparison(Comparison):
         if first is not None:
             # Two other runs that agree meanwhile say nothing about a sampled one.
             parting = [pair for pair in self._pairs() if self.pair_first_diff(*pair) == first]
-            before = aligned.present[:, : np.searchsorted(aligned.ticks, first)]
+            before = aligned.present[:, : aligned.ticks.searchsorted(first)]
             agreed = np.any([before[a] & before[b] for a, b in parting], axis=0)
         if not agreed.any():
             return None

@@ -22,6 +22,7 @@ from detlab.hashes.dialect import IGNORED, Dialect, pick_channels, sniff
 from detlab.hashes.gather import Gathered
 from detlab.hashes.pattern import Pattern, compile_pattern, parse_matches
 from detlab.hashes.stream import Stream
+from detlab.hashes.ticks import Consecutive, ascend
 from detlab.pool import keep_freed_memory
 from detlab.text import quoted
 from detlab.workers import IN_THIS_THREAD, ordered_map, progress
@@ -88,7 +89,7 @@ def read_hashes(
     options = ReadOptions.parse(pattern, tick_base, repeats, channels)
     (stream,) = read_files([Source.of(path)], options, executor)
     columns = {name: channel.text() for name, channel in stream.channels.items()}
-    result = frame(table_of({"tick": stream.ticks} | columns))
+    result = frame(table_of({"tick": stream.ticks[:]} | columns))
     # So that a cut-off file is not OK just because it went through a DataFrame.
     result.attrs["detlab"] = stream.remarks()
     if stream.cut_off_line:
@@ -153,7 +154,7 @@ def read_stream(
     stream = Stream(
         source,
         name,
-        np.arange(len(ticks)) if options.pattern and options.pattern.numbered else ticks,
+        Consecutive(0, len(ticks)) if options.pattern and options.pattern.numbered else ticks,
         dict(zip(rules.names, gathered.channels, strict=True)),
         headed=isinstance(rules, Pattern) or rules.header is not None,
         skipped=gathered.skipped,
@@ -171,7 +172,7 @@ def read_stream(
 
 
 def _ends_cut_off(gathered: Gathered, rules: Dialect | Pattern) -> bool:
-    tail, shortest = gathered.tail, gathered.channels[-1].shortest
+    tail, shortest = gathered.tail, gathered.channels[-1].shortest if gathered.channels else 1
     if not tail or tail.endswith(b"\0"):
         return bool(tail)
     if isinstance(rules, Dialect):
@@ -220,9 +221,9 @@ def _why_no_data(name: str, text: bytes, first_line: int) -> str:
 
 def in_tick_order(stream: Stream, options: ReadOptions, place: Callable[[int], str]) -> Stream:
     """Sort by tick, and settle repeated ticks. `place` names a row for the user."""
-    ticks = stream.ticks
-    if (ticks[1:] > ticks[:-1]).all():
+    if ascend(stream.ticks):
         return stream
+    ticks = stream.ticks[:]
     order: Array = np.argsort(ticks, kind="stable")
     repeats = np.flatnonzero(ticks[order[1:]] == ticks[order[:-1]])
     if len(repeats) and options.repeats != "last":

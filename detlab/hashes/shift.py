@@ -13,12 +13,12 @@ _MOST_FULL_CHECKS = 200
 
 def _keys(run: Stream, rows: Array | slice = slice(None)) -> Array:
     """One number for all of a tick's hashes."""
-    keys = np.zeros(len(run.ticks[rows]), np.uint64)
-    for channel in run.channels.values():
-        for word in channel.words[rows].T:
-            keys ^= word
-            keys *= np.uint64(0x9E3779B97F4A7C15)
-            keys ^= keys >> np.uint64(29)
+    words = [word for channel in run.channels.values() for word in channel.words[rows].T]
+    keys = np.zeros(len(words[0]), np.uint64)
+    for word in words:
+        keys ^= word
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(29)
     return keys
 
 
@@ -48,25 +48,26 @@ def find_shift(a: Stream, b: Stream) -> int | None:
     if total < needed:
         return None
     shifts = _candidates(short, long)
-    low = np.searchsorted(short.ticks, long.ticks[0] - shifts)
-    shifts = shifts[np.searchsorted(short.ticks, long.ticks[-1] - shifts, "right") - low >= needed]
+    low = short.ticks.searchsorted(long.ticks[0] - shifts)
+    shifts = shifts[short.ticks.searchsorted(long.ticks[-1] - shifts, "right") - low >= needed]
     if not len(shifts):
         return None
     keys, long_keys = _keys(short), _keys(long)
+    ticks, long_ticks = short.ticks[:], long.ticks[:]
     for _ in range(_MOST_FULL_CHECKS):
         if not len(shifts):
             break
         nearest = np.flatnonzero(np.abs(shifts) == np.abs(shifts).min())
         shift = int(shifts[nearest[-1] if direction == 1 else nearest[0]])
-        places, both = locate(long.ticks, short.ticks + shift)
+        places, both = locate(long_ticks, ticks + shift)
         wrong = np.flatnonzero(both & (long_keys[places] != keys))
         if not len(wrong) and both.sum() >= needed:
             return direction * shift
         shifts = shifts[shifts != shift]
         # An idle world gives a candidate for every tick. One counterexample rules out most.
         for row in wrong[[0, len(wrong) // 2, -1]] if len(wrong) else ():
-            at, there = locate(long.ticks, short.ticks[row] + shifts)
+            at, there = locate(long_ticks, ticks[row] + shifts)
             shifts = shifts[~there | (long_keys[at] == keys[row])]
-            at, there = locate(short.ticks, long.ticks[places[row]] - shifts)
+            at, there = locate(ticks, long_ticks[places[row]] - shifts)
             shifts = shifts[~there | (keys[at] == long_keys[places[row]])]
     return None

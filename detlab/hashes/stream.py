@@ -1,8 +1,4 @@
-"""One run's hashes in memory.
-
-A hash is kept as its lowercase digits, padded on the left with zeros to whole 8-byte words, so that
-a column compares as a few integers a row. A minus sign is the top bit of the last digit.
-"""
+"""One run's hashes in memory."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,56 +6,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from detlab.arrays import Array, joined, labels, slices, table_of
+from detlab.arrays import table_of
 from detlab.files import Source
+from detlab.hashes.channel import Channel
+from detlab.hashes.ticks import Ticks, compact, is_consecutive
 
-NEGATIVE = 0x80
-ZERO = ord("0")
 _REMARKS = ("name", "headed", "skipped", "first_skipped_line", "repeats_dropped", "cut_off_line")
-
-
-def padded(digits: Array, width: int) -> Array:
-    if digits.shape[1] == width:
-        return digits
-    wider = np.full((len(digits), width), ZERO, np.uint8)
-    wider[:, width - digits.shape[1] :] = digits
-    return wider
-
-
-@dataclass
-class Channel:
-    digits: Array
-    shortest: int
-    longest: int
-    """The widths as they were written."""
-
-    @property
-    def words(self) -> Array:
-        return self.digits.view(np.uint64)
-
-    def take(self, rows: Array | slice) -> "Channel":
-        return Channel(self.digits[rows], self.shortest, self.longest)
-
-    def text(self) -> pa.Array:
-        """With its leading zeros if every hash was written as wide, else without any."""
-        digits = np.ascontiguousarray(self.digits[:, -self.longest :])
-        negative = digits[:, -1] >= NEGATIVE
-        if negative.any():
-            digits = digits & ~np.uint8(NEGATIVE)
-        offsets = np.arange(len(digits) + 1) * self.longest
-        text = slices(digits.reshape(-1), offsets).view(pa.large_string())
-        if self.shortest != self.longest:
-            text = pc.ascii_lpad(pc.ascii_ltrim(text, "0"), 1, "0")
-        return joined(labels(["", "-"], negative.view(np.int8)), text) if negative.any() else text
 
 
 @dataclass
 class Stream:
     source: Source
     name: str
-    ticks: Array
+    ticks: Ticks
     """Ascending, with no repeats."""
     channels: dict[str, Channel]
     headed: bool = True
@@ -78,10 +38,10 @@ class Stream:
         return {"channels": [[name, c.shortest, c.longest] for name, c in self.channels.items()]}
 
     def to_arrow(self) -> pa.Table:
-        columns = {"tick": self.ticks}
+        columns = {"tick": self.ticks[:]}
         for position, channel in enumerate(self.channels.values()):
-            rows, width = channel.digits.shape
-            buffers = [None, pa.py_buffer(np.ascontiguousarray(channel.digits))]
+            rows, width = (digits := channel.digits()).shape
+            buffers = [None, pa.py_buffer(digits)]
             columns[f"digits{position}"] = pa.Array.from_buffers(pa.binary(width), rows, buffers)
         return table_of(columns)
 
@@ -93,14 +53,15 @@ class Stream:
             digits = np.frombuffer(
                 column.buffers()[1], np.uint8, len(column) * column.type.byte_width
             )
-            channels[name] = Channel(digits.reshape(len(column), -1), shortest, longest)
-        return cls(source, ticks=table["tick"].to_numpy(), channels=channels, **state["remarks"])
+            channels[name] = Channel.from_digits(digits.reshape(len(column), -1), shortest, longest)
+        ticks = compact(table["tick"].to_numpy())
+        return cls(source, ticks=ticks, channels=channels, **state["remarks"])
 
     @cached_property
     def _spacing(self) -> tuple[int, int]:
-        if self.ticks[-1] - self.ticks[0] == len(self.ticks) - 1:
+        if is_consecutive(self.ticks):
             return 1, 0
-        gaps, times = np.unique(np.diff(self.ticks), return_counts=True)
+        gaps, times = np.unique(np.diff(self.ticks[:]), return_counts=True)
         stride = gaps[times.argmax()]
         return int(stride), int(times[gaps > stride].sum())
 

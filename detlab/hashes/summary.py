@@ -80,7 +80,7 @@ def _leads(h: HashComparison, rows: int) -> Iterator[str]:
 def _first_hashes(h: HashComparison, rows: int) -> Section | None:
     if (tick := h.first_hash_diff_tick) is None:
         return None
-    position = int(np.searchsorted(h.aligned.ticks, tick))
+    position = int(h.aligned.ticks.searchsorted(tick))
     (found,) = h.ticks_at(slice(position, position + 1)).to_pylist()
     pairs = zip(h.aligned.channels, h.aligned.differs, strict=True)
     differing = {name for name, differs in pairs if differs[position]}

@@ -97,7 +97,7 @@ class HashExplorer(Explorer):
         figure, self._canvas = live_figure(detail + 1.45)
         whole = Lane(
             "whole run",
-            aligned.ticks,
+            lanes[0].every,
             aligned.ticks[aligned.any_differs],
             aligned.ticks[~aligned.compared],
         )

@@ -12,7 +12,7 @@ from detlab.views.plots.strips import MOST_LANES, Lane, draw_lanes
 
 def hash_lanes(h: HashComparison) -> list[Lane]:
     """One for each run and channel, the channels that differ first."""
-    aligned = h.aligned
+    aligned, ticks = h.aligned, h.aligned.ticks[:]
     firsts = {row["channel"]: row["first_diff_tick"] for row in h.arrow("channels").to_pylist()}
     keys = sorted(
         h.hash_columns, key=lambda key: np.inf if firsts[key[1]] is None else firsts[key[1]]
@@ -20,11 +20,10 @@ def hash_lanes(h: HashComparison) -> list[Lane]:
     keys = list(islice(keys, MOST_LANES))
     outvoted = {name: aligned.outvoted(name) for name in {name for _, name in keys}}
     unchecked = {
-        run: aligned.ticks[~(aligned.present[run] & aligned.compared)]
-        for run in {r for r, _ in keys}
+        run: ticks[~(aligned.present[run] & aligned.compared)] for run in {r for r, _ in keys}
     }
     return [
-        Lane(h.hash_columns[run, name], aligned.ticks, outvoted[name][run], unchecked[run])
+        Lane(h.hash_columns[run, name], ticks, outvoted[name][run], unchecked[run])
         for run, name in keys
     ]
 
