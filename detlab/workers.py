@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from detlab.errors import DetlabError
@@ -25,30 +25,37 @@ _CLUSTER_WINDOW = 256
 _PROGRESS_AFTER_SECONDS = 1.0
 
 
+class Workers(ExitStack):
+    """Runs tasks on a given executor, or else on processes that start once they are worth it."""
+
+    def __init__(self, executor: Executor | None = None) -> None:
+        super().__init__()
+        self._executor, self._window = executor, _CLUSTER_WINDOW
+
+    def map(self, work: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        """`work(*task)` for each task in order, with only a few tasks' input in memory at once.
+
+        A task starts with its input, whose `len` is its size in bytes.
+        """
+        remaining, head, weight = iter(tasks), [], 0
+        while self._executor is None and (task := next(remaining, None)):
+            head.append(task)
+            weight += len(task[0])
+            if weight >= _POOL_FROM_BYTES:
+                size = _pool_size()
+                pool = self.enter_context(ProcessPool(size)) if size > 1 else IN_THIS_THREAD
+                self._executor, self._window = pool, 3 * size
+        every = itertools.chain(head, remaining)
+        if self._executor is None or self._executor is IN_THIS_THREAD:
+            return itertools.starmap(work, every)
+        return _windowed(self._executor, work, every, self._window)
+
+
 def ordered_map(
     work: Callable[..., T], tasks: Iterable[tuple[Any, ...]], executor: Executor | None = None
 ) -> Generator[T, None, None]:
-    """`work(*task)` for each task in order, with only a few tasks' input in memory at once.
-
-    A task starts with its input, whose `len` is its size in bytes.
-    """
-    if executor is IN_THIS_THREAD:
-        yield from itertools.starmap(work, tasks)
-        return
-    if executor is not None:
-        yield from _windowed(executor, work, tasks, _CLUSTER_WINDOW)
-        return
-    remaining = iter(tasks)
-    head, weight = [], 0
-    while weight < _POOL_FROM_BYTES and (task := next(remaining, None)):
-        head.append(task)
-        weight += len(task[0])
-    every = itertools.chain(head, remaining)
-    if weight < _POOL_FROM_BYTES or (size := _pool_size()) < 2:
-        yield from itertools.starmap(work, every)
-        return
-    with ProcessPool(size) as pool:
-        yield from _windowed(pool, work, every, 3 * size)
+    with Workers(executor) as workers:
+        yield from workers.map(work, tasks)
 
 
 def _pool_size() -> int:

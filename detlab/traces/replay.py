@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from detlab.arrays import Array, numbers, offsets_of, ranges, run_starts, slices, union
-from detlab.files import Chunk
+from detlab.files import Chunk, FileRange
 from detlab.jsondiff import parse_json
 from detlab.traces import evidence
 from detlab.traces.decode import REFUSALS, split_lines
@@ -20,7 +20,7 @@ from detlab.traces.policy import Overrides
 from detlab.traces.read import LogBuilder, at_least_one
 from detlab.traces.scan import scan
 from detlab.traces.schema import U64_MAX
-from detlab.workers import ordered_map, progress
+from detlab.workers import Workers, progress
 
 
 class _Identity(msgspec.Struct, gc=False):
@@ -32,29 +32,34 @@ _decode_identity = msgspec.json.Decoder(_Identity).decode
 
 @dataclass
 class _Index:
-    text: KeptText
+    text: KeptText | FileRange
     lengths: Array
     lines: Array
     """The lines that show a `call_id`, which is in `ids`. They are validated later."""
     ids: Array
 
 
-def _index(chunk: Chunk | KeptText) -> _Index:
-    data = text_of(chunk)
-    lines, ids = split_lines(data), {}
-    for position, line in enumerate(lines):
-        found: Any = None
+def _call_ids(lines: list[bytes]) -> Iterator[int]:
+    """-1 for a line without one."""
+    for line in lines:
         try:
-            found = _decode_identity(line).call_id
+            yield _decode_identity(line).call_id
         except REFUSALS:
+            found = None
             with suppress(ValueError, KeyError, TypeError):
                 found = parse_json(line)["call_id"]
-        if type(found) is int and 0 <= found <= U64_MAX:
-            ids[position] = found
-    offsets = offsets_of(lines)
-    text = chunk if isinstance(chunk, KeptText) else KeptText.pack(data, offsets)
-    found_lines, found_ids = np.fromiter(ids, np.int64), np.fromiter(ids.values(), np.uint64)
-    return _Index(text, np.diff(offsets), found_lines, found_ids)
+            yield found if type(found) is int else -1
+
+
+def _index(chunk: Chunk | KeptText, keep: bool) -> _Index:
+    """Without `keep`, a range of a file stays one: reading it again is quicker than unpacking."""
+    data = text_of(chunk)
+    lines = split_lines(data)
+    ids, offsets = np.fromiter(_call_ids(lines), object, len(lines)), offsets_of(lines)
+    found = np.flatnonzero((ids >= 0) & (ids <= U64_MAX))
+    if isinstance(chunk, bytes) or (keep and isinstance(chunk, FileRange)):
+        chunk = KeptText.pack(data, offsets)
+    return _Index(chunk, np.diff(offsets), found, ids[found].astype(np.uint64))
 
 
 class _Answers:
@@ -71,6 +76,7 @@ class _Answers:
         self.unasked = np.ones(len(self.lengths), bool)
         self.kept = KeptText()
         for part in parts:
+            assert isinstance(part.text, KeptText)
             self.kept.extend(part.text)
         self._whole: Any = None
 
@@ -114,36 +120,35 @@ def read_replay(
     sides: list[int] = []
     indexes: tuple[list[_Index], list[_Index]] = ([], [])
 
-    def index_tasks() -> Iterator[tuple[Any]]:
+    def index_tasks() -> Iterator[tuple[Any, ...]]:
         for side, chunks in enumerate(pieces):
             for chunk in at_least_one(chunks):
                 sides.append(side)
-                yield (chunk,)
+                yield chunk, side == IMPL_LOG
 
     sizes = [builder.source.size or 0 for builder in (golden, impl)]
-    with progress("replaying", sum(sizes) + 2 * sizes[0]) as advance:
-        for position, index in enumerate(ordered_map(_index, index_tasks(), executor)):
+    with progress("replaying", sum(sizes) + 2 * sizes[0]) as advance, Workers(executor) as workers:
+        for position, index in enumerate(workers.map(_index, index_tasks())):
             indexes[sides[position]].append(index)
             advance(len(index.text))
         answers = _Answers(indexes[IMPL_LOG])
         impl.text = answers.kept
         golden.guess_policies(indexes[0][0].text, overrides)
         valid, used = np.zeros((2, len(answers.lengths)), bool)
-        handed: list[tuple[KeptText, Array]] = []
+        handed: list[Array] = []
 
         def scan_tasks() -> Iterator[tuple[Any, ...]]:
-            def wanted() -> Iterator[tuple[KeptText, Array]]:
+            def wanted() -> Iterator[tuple[KeptText | FileRange, Array]]:
                 yield from ((part.text, answers.lines_for(part.ids)) for part in indexes[0])
                 # Lines that no call asked for are still validated.
                 yield from ((KeptText(), lines) for lines in answers.unasked_batches())
 
             for text, lines in wanted():
-                handed.append((text, lines))
-                yield text, 0, golden.policies, answers.text(lines), False
+                handed.append(lines)
+                yield text, 0, golden.policies, answers.text(lines), True
 
-        for position, result in enumerate(ordered_map(scan, scan_tasks(), executor)):
-            result.text, lines = handed[position]
-            calls = result.facts.calls
+        for position, result in enumerate(workers.map(scan, scan_tasks())):
+            calls, lines = result.facts.calls, handed[position]
             answered = calls.answer_offset >= 0
             found = lines[calls.answer_offset[answered]]
             calls.answer_length[answered] = answers.lengths[found]

@@ -43,7 +43,9 @@ def scan(
     scanner.run()
     reader, answered = scanner.reader, scanner.answers.reader
     valid = np.fromiter(scanner.answers.lines.values(), np.int64)
-    text = KeptText.pack(reader.data, reader.offsets) if keep else KeptText()
+    text = chunk if isinstance(chunk, KeptText) else KeptText()
+    if keep and text is not chunk:
+        text = KeptText.pack(reader.data, reader.offsets)
     facts = scanner.facts(log)
     return Scan(
         facts,
