@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -166,3 +166,22 @@ class Columns:
     @classmethod
     def from_arrow(cls, table: pa.Table) -> Self:
         return cls(**{f.name: table[f.name].to_numpy() for f in dataclasses.fields(cls)})
+
+
+C = TypeVar("C", bound=Columns)
+
+
+class Growing(Generic[C]):
+    """A table that is appended to. A bytearray grows in place, which an array cannot."""
+
+    def __init__(self, kind: type[C]) -> None:
+        self._kind = kind
+        self._columns: dict[str, tuple[bytearray, np.dtype[Any]]] = {}
+
+    def add(self, rows: C) -> None:
+        for name, column in vars(rows).items():
+            data, kind = self._columns.setdefault(name, (bytearray(), column.dtype))
+            data += np.ascontiguousarray(column, kind).data
+
+    def whole(self) -> C:
+        return self._kind(**{name: np.frombuffer(*own) for name, own in self._columns.items()})

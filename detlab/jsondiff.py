@@ -41,11 +41,23 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"bare {name} is not JSON")
 
 
-def parse_json(text: bytes | Raw, **options: Any) -> Any:
+def _unique_keys(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(members)
+    if len(found) < len(members):
+        key = Counter(key for key, _ in members).most_common(1)[0][0]
+        raise ValueError(f"the key {quoted(key)} is repeated, so one value would hide another")
+    return found
+
+
+_PARSER = json.JSONDecoder(parse_constant=_refuse_constant)
+_STRICT_PARSER = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_unique_keys)
+
+
+def parse_json(text: bytes | Raw, *, unique_keys: bool = False) -> Any:
     """The standard parser, which unlike msgspec accepts lone surrogates."""
     decoded = bytes(text).decode("utf-8", "surrogatepass")
     try:
-        return json.loads(decoded, parse_constant=_refuse_constant, **options)
+        return (_STRICT_PARSER if unique_keys else _PARSER).decode(decoded)
     except RecursionError:
         raise TooDeepError from None
 
@@ -103,15 +115,6 @@ def _respelled(x: Raw, y: Raw) -> bool:
         return _encode_sorted(_decode(x)) == _encode_sorted(_decode(y))
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return False
-
-
-def unique_keys(members: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook` that refuses a repeated key."""
-    found = dict(members)
-    if len(found) < len(members):
-        key = Counter(key for key, _ in members).most_common(1)[0][0]
-        raise ValueError(f"the key {quoted(key)} is repeated, so one value would hide another")
-    return found
 
 
 def brief(text: Raw) -> str:

@@ -11,13 +11,15 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 T = TypeVar("T")
+
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 class ProcessPool(ThreadPoolExecutor):
@@ -79,10 +81,23 @@ def keep_freed_memory() -> None:
     bytes(24 << 20)
 
 
+@contextmanager
+def fewer_collections() -> Iterator[None]:
+    """Parsing makes many objects and few cycles, so the collector would mostly waste time."""
+    before = gc.get_threshold()[0]
+    if raised := 0 < before < _OBJECTS_PER_COLLECTION:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        if raised:
+            gc.set_threshold(before)
+
+
+@fewer_collections()
 def serve() -> None:
     """A worker's life, which ends when its parent's does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no process_group
-    gc.set_threshold(200_000)  # chunks make many objects and few cycles
     keep_freed_memory()
     tasks, results, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     with suppress(OSError, EOFError, pickle.UnpicklingError):

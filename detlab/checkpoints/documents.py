@@ -14,7 +14,7 @@ from msgspec import Raw
 
 from detlab.errors import InputError, UsageError
 from detlab.files import Source, read_all, sources_at
-from detlab.jsondiff import Difference, TooDeepError, brief, open_level, parse_json, unique_keys
+from detlab.jsondiff import Difference, TooDeepError, brief, open_level, parse_json
 
 MAX_DOCUMENT_BYTES = 2 << 30
 ROOT = "(root)"
@@ -30,7 +30,7 @@ class Document:
 
     def refuse_repeated_keys(self) -> None:
         try:
-            parse_json(self.text, object_pairs_hook=unique_keys)
+            parse_json(self.text, unique_keys=True)
         except ValueError as error:
             raise InputError(f"{self.source.name}: {error}") from None
 

@@ -27,7 +27,7 @@ from detlab.checkpoints.documents import (
 )
 from detlab.errors import InputError
 from detlab.files import Chunk, PathLike, Source, chunk_bytes, chunks, joined_text
-from detlab.jsondiff import open_level, parse_json, unique_keys
+from detlab.jsondiff import open_level, parse_json
 from detlab.traces.convert import explain
 from detlab.traces.decode import REFUSALS, split_lines
 from detlab.workers import ordered_map, progress
@@ -117,7 +117,7 @@ def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
             text = _encode_any(event)
             if len(text) + 1 != len(line) or len(raw) != len(FIELDS):
                 if text.count(b'":') != line.count(b'":'):
-                    parse_json(line, object_pairs_hook=unique_keys)
+                    parse_json(line, unique_keys=True)
                 if raw.keys() != set(FIELDS):
                     extras[len(events)] = line.strip()
             keys.append(hashlib.blake2b(_content(raw, ignore), digest_size=8).digest())

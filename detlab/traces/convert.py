@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from detlab.jsondiff import MAX_DEPTH, TooDeepError, as_raw, parse_json, unique_keys
+from detlab.jsondiff import MAX_DEPTH, TooDeepError, as_raw, parse_json
 from detlab.text import clip, quoted
 from detlab.traces.schema import (
     DECIMAL,
@@ -30,25 +30,26 @@ class InvalidRecord(ValueError):
     pass
 
 
+_ZERO_BYTES = "not JSON: holds zero bytes, as a crash leaves them"
+
+
 def parse_record(line: bytes) -> dict[str, Any]:
+    if not line.lstrip().startswith(b"{"):
+        raise InvalidRecord(_ZERO_BYTES if b"\0" in line else "not a JSON object")
     try:
-        record = parse_json(line, object_pairs_hook=unique_keys)
+        record: dict[str, Any] = parse_json(line, unique_keys=True)
     except UnicodeDecodeError as error:
         raise InvalidRecord(f"not UTF-8: byte 0x{line[error.start]:02x} must be escaped") from None
     except json.JSONDecodeError as error:
         raise InvalidRecord(_why_not_json(line, error)) from None
     except ValueError as error:
         raise InvalidRecord(str(error).split(";")[0]) from None
-    if not isinstance(record, dict):
-        raise InvalidRecord("not a JSON object")
     return record
 
 
 def _why_not_json(line: bytes, error: json.JSONDecodeError) -> str:
     if b"\0" in line:
-        return "not JSON: holds zero bytes, as a crash leaves them"
-    if not line.lstrip().startswith(b"{"):
-        return "not JSON"
+        return _ZERO_BYTES
     if error.msg == "Extra data" or line.count(b'"call_id"') > 1:
         return "not JSON: records run together, with no line end between them"
     if not line.endswith(b"\n") or error.pos >= len(error.doc.rstrip()):

@@ -13,7 +13,7 @@ from detlab.errors import InputError, UsageError
 from detlab.files import Source
 from detlab.text import distinct
 from detlab.traces.decode import decode_valid
-from detlab.traces.facts import Facts, Pool, renumbered
+from detlab.traces.facts import Facts, GatheredFacts, Pool, renumbered
 from detlab.traces.judge import Judge
 from detlab.traces.kept import KeptText
 from detlab.traces.pairs import Pairs
@@ -56,13 +56,13 @@ class Evidence:
         if any(part.replay for part in parts):
             raise UsageError("the export of a replay cannot be compared along with other logs")
         logs: list[Log] = []
-        renamed = []
+        renamed = GatheredFacts()
         for part in parts:
             problems = replace(part.facts.problems, log=part.facts.problems.log + len(logs))
             shapes = [shape._replace(log=shape.log + len(logs)) for shape in part.facts.shapes]
-            renamed.append(replace(part.facts, shapes=shapes, problems=problems))
+            renamed.add(replace(part.facts, shapes=shapes, problems=problems))
             logs += part.logs
-        return cls(logs, Facts.concat(renamed))
+        return cls(logs, renamed.whole())
 
     @cached_property
     def log_names(self) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from detlab.arrays import Array, Columns
+from detlab.arrays import Array, Columns, Growing
 from detlab.traces.pairs import NOTE, Note, Pairs
 
 H = TypeVar("H", bound=Hashable)
@@ -91,34 +91,6 @@ class Facts:
     guards: list[str]
     reasons: list[str]
 
-    @classmethod
-    def concat(cls, parts: Sequence["Facts"]) -> "Facts":
-        if len(parts) == 1:
-            return parts[0]
-        shapes = Pool[Shape]()
-        paths, guards, reasons = Pool[str](), Pool[str](), Pool[str]()
-        notes: list[Note] = []
-        calls, pairs, hits, problems, rows = [], [], [], [], 0
-        for part in parts:
-            calls.append(replace(part.calls, shape=shapes.codes(part.shapes)[part.calls.shape]))
-            pairs.append(renumbered(part, paths, notes, part.pairs.row + rows))
-            guard = guards.codes(part.guards)[part.hits.guard]
-            hits.append(replace(part.hits, row=part.hits.row + rows, guard=guard))
-            reason = reasons.codes(part.reasons)[part.problems.reason]
-            problems.append(replace(part.problems, reason=reason))
-            rows += len(part.calls)
-        return cls(
-            Calls.concat(calls),
-            Pairs.concat(pairs),
-            Hits.concat(hits),
-            Problems.concat(problems),
-            list(shapes),
-            list(paths),
-            notes,
-            list(guards),
-            list(reasons),
-        )
-
     def with_problems(self, found: Iterable[tuple[int, int, bool, str]]) -> "Facts":
         """`found` holds log, line, whether the record is invalid, and why."""
         reasons = Pool({reason: code for code, reason in enumerate(self.reasons)})
@@ -139,6 +111,41 @@ class Facts:
         calls.shape = shapes.codes(self.shapes[code] for code in calls.shape.tolist())
         pairs.row, hits.row = moved[pairs.row], moved[hits.row]
         return replace(self, calls=calls, pairs=pairs, hits=hits, shapes=list(shapes))
+
+
+class GatheredFacts:
+    """Joins the facts of chunks or logs as they come, so that none is held twice."""
+
+    def __init__(self) -> None:
+        self._calls, self._pairs = Growing(Calls), Growing(Pairs)
+        self._hits, self._problems = Growing(Hits), Growing(Problems)
+        self._shapes = Pool[Shape]()
+        self._paths, self._guards, self._reasons = Pool[str](), Pool[str](), Pool[str]()
+        self._notes: list[Note] = []
+        self._rows = 0
+
+    def add(self, part: Facts) -> None:
+        shape = self._shapes.codes(part.shapes)[part.calls.shape]
+        guard = self._guards.codes(part.guards)[part.hits.guard]
+        reason = self._reasons.codes(part.reasons)[part.problems.reason]
+        self._calls.add(replace(part.calls, shape=shape))
+        self._pairs.add(renumbered(part, self._paths, self._notes, part.pairs.row + self._rows))
+        self._hits.add(replace(part.hits, row=part.hits.row + self._rows, guard=guard))
+        self._problems.add(replace(part.problems, reason=reason))
+        self._rows += len(part.calls)
+
+    def whole(self) -> Facts:
+        return Facts(
+            self._calls.whole(),
+            self._pairs.whole(),
+            self._hits.whole(),
+            self._problems.whole(),
+            list(self._shapes),
+            list(self._paths),
+            self._notes,
+            list(self._guards),
+            list(self._reasons),
+        )
 
 
 def renumbered(part: Facts, paths: Pool[str], notes: list[Note], rows: Array) -> Pairs:

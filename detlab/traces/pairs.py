@@ -2,9 +2,10 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from detlab.arrays import Array, Columns
 from detlab.jsondiff import brief, open_level
@@ -59,7 +60,7 @@ def to_bits(values: Array, kind: Array) -> Array:
     return bits
 
 
-class Note(NamedTuple):
+class Note(Struct, frozen=True, array_like=True, gc=False):
     """A difference that is not between two numbers. No tolerance excuses it."""
 
     why: str
@@ -74,8 +75,8 @@ class Note(NamedTuple):
     def between(cls, why: str, orig: Any, ours: Any, detail: str | None = None) -> "Note":
         """`orig` and `ours` are typed values, or None for one that is void or absent."""
         present = orig if orig is not None else ours
-        shown = [None if value is None else show(value) for value in (orig, ours)]
-        return cls(why, present.t, shown[0], shown[1], detail, _as_json(orig), _as_json(ours))
+        a, b = None if orig is None else show(orig), None if ours is None else show(ours)
+        return cls(why, present.t, a, b, detail, _as_json(orig), _as_json(ours))
 
 
 def show(value: Any) -> str:
@@ -107,12 +108,13 @@ def typed_json(type_name: str, value: Any) -> dict[str, Any]:
 
 
 def _as_json(value: Any) -> str:
+    """Put together by hand, because `json.dumps` is only quick on a string."""
     if value is None:
         return "null"
     if type(value) is Bytes:
-        inline = {} if value.hex is None else {"hex": value.hex}
-        return json.dumps({"t": "bytes", "n": value.n, "sha256": value.sha256} | inline)
+        inline = "" if value.hex is None else f', "hex": "{value.hex}"'
+        return f'{{"t": "bytes", "n": {value.n}, "sha256": "{value.sha256}"{inline}}}'
     inner = open_level(value.v) if type(value) is Json else value.v
     if isinstance(inner, list | dict):
-        return json.dumps({"t": value.t, "len": len(inner)})
-    return json.dumps(typed_json(value.t, inner))
+        return f'{{"t": "{value.t}", "len": {len(inner)}}}'
+    return f'{{"t": "{value.t}", "v": {json.dumps(typed_json(value.t, inner)["v"])}}}'

@@ -10,11 +10,12 @@ import numpy as np
 
 from detlab.files import Chunk, CutOffError, Source, chunks
 from detlab.inputs import kind_of_text
+from detlab.pool import fewer_collections
 from detlab.traces import evidence
 from detlab.traces.convert import InvalidRecord, parse_record
 from detlab.traces.decode import REPEATED_ID, unknown_key
 from detlab.traces.evidence import Evidence, Log
-from detlab.traces.facts import Facts
+from detlab.traces.facts import GatheredFacts
 from detlab.traces.kept import KeptText, text_of
 from detlab.traces.policy import Meta, Overrides, Policies, parse_meta
 from detlab.traces.scan import Scan, scan
@@ -30,7 +31,7 @@ class LogBuilder:
         self.source, self.log = source, log
         self.text = KeptText()
         self.policies = Policies()
-        self.parts: list[Facts] = []
+        self.facts = GatheredFacts()
         self.metas: list[tuple[int, Any]] = []
         self.problems: list[Problem] = []
         self.breaks: str | None = None
@@ -57,7 +58,7 @@ class LogBuilder:
         facts.calls.offset += len(self.text)
         facts.problems.line += first_line
         self.metas += [(first_line + index, meta) for index, meta in result.metas]
-        self.parts.append(facts)
+        self.facts.add(facts)
         self.text.extend(result.text)
         self._lines += result.line_count
 
@@ -81,8 +82,7 @@ class LogBuilder:
 
     def finish(self, impl: "LogBuilder | None" = None) -> Evidence:
         logs = [builder.finish_log() for builder in (self, impl) if builder]
-        facts = Facts.concat(self.parts)
-        self.parts = []
+        facts = self.facts.whole()
         found = Evidence(logs, facts, impl is not None)
         faults = dict.fromkeys(_repeated(facts.calls.call_id), REPEATED_ID)
         faults |= _first_calls_with_repeated_keys(found)
@@ -133,6 +133,7 @@ def at_least_one(pieces: Iterable[Any]) -> Iterator[Any]:
     return itertools.chain([next(remaining, b"")], remaining)
 
 
+@fewer_collections()
 def read_logs(
     sources: Sequence[Source], overrides: Overrides, executor: Executor | None
 ) -> list[Evidence]:

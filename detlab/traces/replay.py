@@ -11,8 +11,9 @@ import numpy as np
 
 from detlab.arrays import Array, numbers, offsets_of, ranges, run_starts, slices, union
 from detlab.files import Chunk, FileRange
-from detlab.jsondiff import parse_json
+from detlab.pool import fewer_collections
 from detlab.traces import evidence
+from detlab.traces.convert import InvalidRecord, parse_record
 from detlab.traces.decode import REFUSALS, split_lines
 from detlab.traces.evidence import IMPL_LOG, Evidence
 from detlab.traces.kept import KeptText, Stretch, text_of
@@ -46,8 +47,8 @@ def _call_ids(lines: list[bytes]) -> Iterator[int]:
             yield _decode_identity(line).call_id
         except REFUSALS:
             found = None
-            with suppress(ValueError, KeyError, TypeError):
-                found = parse_json(line)["call_id"]
+            with suppress(InvalidRecord):
+                found = parse_record(line).get("call_id")
             yield found if type(found) is int else -1
 
 
@@ -110,6 +111,7 @@ class _Answers:
             yield from map(np.sort, np.split(lines, starts[run_starts(batch)[1:]]))
 
 
+@fewer_collections()
 def read_replay(
     golden: LogBuilder,
     impl: LogBuilder,

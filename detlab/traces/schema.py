@@ -1,6 +1,7 @@
 """Trace format 1, declared once. msgspec's decoder does the validating."""
 
 import re
+from binascii import unhexlify
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Raw, Struct
@@ -140,8 +141,8 @@ class Null(Typed, tag="null"):
 def _hex(field: str, text: str, digits: int) -> str:
     """In lowercase."""
     try:
-        if len(text) == digits == len(canonical := bytes.fromhex(text).hex()):
-            return canonical
+        if 2 * len(unhexlify(text)) == digits:
+            return text.lower()
     except ValueError:
         pass
     raise ValueError(f"expected `{field}` to be {digits} hex digits")

@@ -8,7 +8,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import c_float
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from detlab.traces.schema import F32, F64, I64, Bytes, Enum, Json, List, Ptr, Re
 MAX_CANDIDATES = 20_000_000
 MAX_NESTED_CANDIDATES = 100_000
 _SEARCH_FROM = 64
+_NUMBER = itemgetter(1)
 
 
 class Outline:
@@ -80,9 +82,8 @@ class Outline:
         return self._float(value, True) if type(value) is float else repr(value)
 
 
-class _Element(NamedTuple):
-    floats: list[tuple[bool, float]]
-    position: int
+_Element = tuple[Any, ...]
+"""Its floats and then its position, flat so that it sorts quickly."""
 
 
 def partners(
@@ -94,36 +95,45 @@ def partners(
 ) -> list[int]:
     """For each element of `orig`, its partner's position in the equally long `ours`."""
     outline, inner = Outline(policy), f"{fold(path)}.v[*]"
-    buckets: defaultdict[str, tuple[list[_Element], list[_Element]]] = defaultdict(lambda: ([], []))
+    buckets: dict[str, tuple[list[_Element], list[_Element], list[tuple[bool, float]]]] = {}
     for side, members in enumerate((orig, ours)):
         for position, member in enumerate(members):
-            outline.floats = []
-            buckets[outline.text(member, inner)][side].append(_Element(outline.floats, position))
+            floats = outline.floats = []
+            if (bucket := buckets.get(text := outline.text(member, inner))) is None:
+                bucket = buckets[text] = [], [], floats
+            own = bucket[1] if side else bucket[0]
+            own.append((*map(_NUMBER, floats), position) if floats else (position,))
     chosen: dict[int, int] = {}
-    for a, b in buckets.values():
+    for a, b, floats in buckets.values():
         if len(a) > 1 or len(b) > 1:
             a.sort()
             b.sort()
-            if a and b and a[0].floats:
-                matched = _match(a, b, policy, agree if outline.loose else None)
-                chosen |= {a[i].position: b[j].position for i, j in matched}
+            if a and b and floats:
+                singles = [single for single, _ in floats]
+                for i, j in _match(a, b, singles, policy, agree if outline.loose else None):
+                    chosen[a[i][-1]] = b[j][-1]
                 continue
-        chosen |= {x.position: y.position for x, y in zip(a, b, strict=False)}
+        for x, y in zip(a, b, strict=False):
+            chosen[x[-1]] = y[-1]
     if len(chosen) < len(orig):
         # Those without a partner are set side by side in sorted order, to show where they differ.
         taken, ordered = set(chosen.values()), [buckets[key] for key in sorted(buckets)]
-        alone = [x.position for a, _ in ordered for x in a if x.position not in chosen]
-        spare = [y.position for _, b in ordered for y in b if y.position not in taken]
+        alone = [x[-1] for a, _, _ in ordered for x in a if x[-1] not in chosen]
+        spare = [y[-1] for _, b, _ in ordered for y in b if y[-1] not in taken]
         chosen |= dict(zip(alone, spare, strict=True))
     return [chosen[position] for position in range(len(orig))]
 
 
 def _match(
-    a: list[_Element], b: list[_Element], policy: Policy, agree: Callable[[int, int], bool] | None
+    a: list[_Element],
+    b: list[_Element],
+    singles: list[bool],
+    policy: Policy,
+    agree: Callable[[int, int], bool] | None,
 ) -> Iterator[tuple[int, int]]:
     """A largest pairing within tolerance of two sorted lists that differ only in their floats."""
-    x, y = (np.array([[number for _, number in e.floats] for e in side]) for side in (a, b))
-    singles = [single for single, _ in a[0].floats]
+    x: Array = np.array(a)[:, :-1]
+    y: Array = np.array(b)[:, :-1]
 
     def close(i: Array, j: Array, columns: Sequence[int] = range(len(singles))) -> Array:
         passed = np.ones(len(i), bool)
@@ -138,7 +148,7 @@ def _match(
             if passed.sum() > MAX_NESTED_CANDIDATES:
                 raise _too_many(MAX_NESTED_CANDIDATES)
             for k in np.flatnonzero(passed):
-                passed[k] = agree(a[i[k]].position, b[j[k]].position)
+                passed[k] = agree(a[i[k]][-1], b[j[k]][-1])
         return passed
 
     in_order = np.arange(min(len(a), len(b)))

@@ -21,9 +21,8 @@ def stored_evidence(evidence: Evidence) -> tuple[dict[str, Any], dict[str, pa.Ta
     state = {
         "replay": evidence.replay,
         "metas": [log.meta.raw for log in evidence.logs],
-        **{
-            pool: getattr(facts, pool) for pool in ("shapes", "paths", "notes", "guards", "reasons")
-        },
+        "notes": list(map(msgspec.structs.astuple, facts.notes)),
+        **{pool: getattr(facts, pool) for pool in ("shapes", "paths", "guards", "reasons")},
     }
     tables = {
         name: getattr(facts, name).to_arrow() for name in ("calls", "pairs", "hits", "problems")
@@ -58,7 +57,7 @@ def restored_evidence(stored: Stored, sources: list[Source], overrides: Override
         Problems.from_arrow(tables["problems"]),
         msgspec.convert(state["shapes"], list[Shape]),
         state["paths"],
-        list(map(Note._make, state["notes"])),
+        msgspec.convert(state["notes"], list[Note]),
         state["guards"],
         state["reasons"],
     )
