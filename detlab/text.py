@@ -51,3 +51,11 @@ def distinct(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
         taken.add(candidate)
         unique.append(candidate)
     return unique
+
+
+BARE_CR = "its lines end with a bare CR: save it with LF or CRLF"
+
+
+def ends_lines_with_cr(text: bytes) -> bool:
+    text = text.rstrip()
+    return b"\r" in text and b"\n" not in text

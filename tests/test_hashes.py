@@ -67,6 +67,15 @@ def test_a_damaged_line_is_an_error_that_names_it(tmp_path, base, damage, positi
         dl.compare_hashes(base, bad)
 
 
+@pytest.mark.parametrize("position", [0, 9, 19])
+@pytest.mark.parametrize("tick", ["", '""', "\uff10"])
+def test_a_row_that_lost_its_tick_is_an_error(tmp_path, base, tick, position):
+    rows = [f"{tick if t == position else t},{digest(t)}\n" for t in range(20)]
+    (bad := tmp_path / "bad.csv").write_text("".join(["tick,hash\n", *rows]), "utf-8")
+    with pytest.raises(dl.InputError, match=f"bad.csv line {position + 2}:.* is not a tick"):
+        dl.compare_hashes(base, bad)
+
+
 @pytest.mark.parametrize("tail", ["2", "20 ", "20 0x", "20 ab", "\0" * 99, "20 ab\0\0"])
 def test_a_cut_off_line_is_never_ok_even_through_a_dataframe(tmp_path, base, tail):
     cut = stream(tmp_path / "cut.txt", range(20), tail=tail)

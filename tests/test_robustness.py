@@ -62,13 +62,17 @@ def test_the_wrong_kind_of_input_gets_one_short_message(tmp_path, cli):
     binary.write_bytes(bytes(range(256)) * 999)
     log = write(tmp_path / "log.jsonl", call(0))
     (tmp_path / "empty").mkdir()
+    event = {"sequence": 0, "tick": 0, "kind": "a"}
+    old_mac = tmp_path / "mac.jsonl"
+    old_mac.write_bytes(f"{json.dumps(event)}\r".encode() * 2)
+    (array := tmp_path / "array.json").write_text(json.dumps([call(0), call(1)], indent=2))
     wrong = {
+        ("trace", old_mac): "bare CR",
+        ("events", old_mac, old_mac): "bare CR",
+        ("trace", array): "one record on each line",
         ("trace", hashes): "try detlab hashes",
         ("trace", binary): "binary",
-        (
-            "trace",
-            write(tmp_path / "e.jsonl", {"sequence": 0, "tick": 0, "kind": "a"}),
-        ): "try detlab events",
+        ("trace", write(tmp_path / "e.jsonl", event)): "try detlab events",
         ("trace", write(tmp_path / "i.jsonl", {"call_id": 0, "ret": None, "side": {}})): "--replay",
         ("trace", tmp_path / "empty"): "no .jsonl log",
         ("trace", tmp_path / "absent"): "cannot read",

@@ -15,6 +15,7 @@ from msgspec import Raw
 from detlab.errors import InputError, UsageError
 from detlab.files import Source, read_all, sources_at
 from detlab.jsondiff import Difference, TooDeepError, brief, open_level, parse_json
+from detlab.text import BARE_CR, ends_lines_with_cr
 
 MAX_DOCUMENT_BYTES = 2 << 30
 ROOT = "(root)"
@@ -88,6 +89,8 @@ def json_fault(error: ValueError, text: bytes, name: str, first_line: int = 1) -
     where = f"{name} line {first_line + error.lineno - 1} column {error.colno}"
     if error.pos >= len(error.doc.rstrip("\0 \r\n")) or error.msg.startswith("Unterminated"):
         return f"{where}: the JSON is cut off"
+    if error.msg == "Extra data" and ends_lines_with_cr(text):
+        return f"{name}: {BARE_CR}"
     if error.msg == "Extra data" and text.lstrip()[:1] in b"{[":
         return f"{where}: more follows the end of the JSON value; is this the right kind of file?"
     return f"{where}: not JSON ({error.msg.removesuffix(' at').lower()})"

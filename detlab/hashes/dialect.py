@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from itertools import islice
 
 from detlab.errors import InputError, did_you_mean
-from detlab.text import quoted
+from detlab.text import ends_lines_with_cr, quoted
 
 Span = tuple[int, int]
 
@@ -112,7 +112,16 @@ class Dialect:
             )
             if (whole_cell and len(cells) <= self.cells) or hash_wide.search(text, tick.end()):
                 return True
-        return bool(hash_wide.search(text) and ends_in_hashes.search(text[-80 * self.cells :]))
+        if not hash_wide.search(text):
+            return False
+        return bool(ends_in_hashes.search(text[-80 * self.cells :])) or self._lost_its_tick(text)
+
+    def _lost_its_tick(self, line: bytes) -> bool:
+        """A row of hashes whose tick was emptied, or typed in another script's digits."""
+        cells = cells_of(line, self.separator)
+        if len(cells) != self.cells or not all(HASH.fullmatch(cells[c]) for c in self.columns):
+            return False
+        return not cells[self.tick] or cells[self.tick].decode("utf-8", "replace").isdigit()
 
     def fault(self, line: bytes) -> str:
         """What is wrong with a line that `may_be_damaged`."""
@@ -218,7 +227,7 @@ def _layout_by_names(text: bytes, wanted: Sequence[str]) -> tuple[bytes, int, in
 
 def sniff(text: bytes, name: str, wanted: Sequence[str] | None, base: int) -> Dialect | None:
     """The dialect of the first data in this text, or None if it has none."""
-    if b"\r" in text.rstrip() and b"\n" not in text.rstrip():
+    if ends_lines_with_cr(text):
         return None
     layout = (wanted and _layout_by_names(text, wanted)) or _commonest_layout(text, wanted)
     if not layout:

@@ -24,7 +24,7 @@ from detlab.hashes.pattern import Pattern, compile_pattern, parse_matches
 from detlab.hashes.stream import Stream
 from detlab.hashes.ticks import Consecutive, ascend
 from detlab.pool import keep_freed_memory
-from detlab.text import quoted
+from detlab.text import BARE_CR, ends_lines_with_cr, quoted
 from detlab.workers import IN_THIS_THREAD, ordered_map, progress
 
 if TYPE_CHECKING:
@@ -208,8 +208,8 @@ def _why_no_data(name: str, text: bytes, first_line: int) -> str:
         return f"{name} is not a hash stream: it is binary, or UTF-16 with no byte order mark"
     if text.lstrip().startswith((b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r")):
         return f"{name} is JSON, not a hash stream: try detlab trace, events or snapshots"
-    if b"\n" not in text.rstrip() and b"\r" in text.rstrip():
-        return f"{name} ends its lines with a bare CR: save it with LF or CRLF"
+    if ends_lines_with_cr(text):
+        return f"{name}: {BARE_CR}"
     number, line = next(
         (found for found in lines if found[1].lstrip(b' "')[:1].isdigit()), lines[0]
     )

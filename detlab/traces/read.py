@@ -1,6 +1,7 @@
 """Reads logs chunk by chunk, and applies the rules that need a whole log."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -11,6 +12,7 @@ import numpy as np
 from detlab.files import Chunk, CutOffError, Source, chunks
 from detlab.inputs import kind_of_text
 from detlab.pool import fewer_collections
+from detlab.text import BARE_CR, ends_lines_with_cr
 from detlab.traces import evidence
 from detlab.traces.convert import InvalidRecord, parse_record
 from detlab.traces.decode import REPEATED_ID, unknown_key
@@ -96,15 +98,23 @@ class LogBuilder:
 
 def _why_no_call(text: KeptText, bad_lines: int) -> str:
     head = text.stretch(0, min(len(text), 1 << 16)).unpack() if bad_lines else b""
-    hints = {
+    hint = _what_it_is(head) if head else None
+    return "the log has no valid call record" + (f": {hint}" if hint else "")
+
+
+def _what_it_is(head: bytes) -> str | None:
+    if b"\0" in head[:512]:
+        return "it is binary, or UTF-16 with no byte order mark"
+    if ends_lines_with_cr(head):
+        return BARE_CR
+    if b'"call_id"' in head and re.match(rb"\s*(\[|\{\s*\n)", head):
+        return "it is a JSON array or indented JSON, and a log has one record on each line"
+    return {
         "hashes": "it is not JSON; for a hash stream, try detlab hashes",
         "events": "it looks like an event log: try detlab events",
         "corpus": "it looks like a golden: try detlab corpus",
         "impl": "it looks like an IMPL file: try --replay GOLDEN IMPL",
-    }
-    hint = "it is binary, or UTF-16 with no byte order mark" if b"\0" in head[:512] else None
-    hint = hint or (hints.get(kind_of_text(head)) if head else None)
-    return "the log has no valid call record" + (f": {hint}" if hint else "")
+    }.get(kind_of_text(head))
 
 
 def _repeated(ids: np.ndarray) -> list[int]:
