@@ -11,6 +11,7 @@ from logs import call, guarded, i32, judge, struct, tv, write
 
 import detlab as dl
 from detlab.cli.lab import notebook_for, write_new
+from detlab.views import pages
 
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 NASTY = "'''\"<script>$x$ `a|b` [l](u) @all \x1b"
@@ -25,8 +26,8 @@ def test_a_report_is_an_executed_notebook_in_which_names_stay_text(tmp_path, cli
     assert all(cell.execution_count for cell in code)
     exec(code[1].source, names := {})
     assert names["title"] == "DIVERGED: it's {x} $y$.jsonl"
-    pages = "".join(out.data.get("text/html", "") for cell in code for out in cell.outputs)
-    assert "&lt;script&gt;" in pages and "<script" not in pages and "Not checked" in pages
+    shown = "".join(out.data.get("text/html", "") for cell in code for out in cell.outputs)
+    assert "&lt;script&gt;" in shown and "<script" not in shown and "Not checked" in shown
 
 
 def test_a_report_stays_small_and_says_what_it_left_out(tmp_path):
@@ -124,3 +125,9 @@ def test_lab_overwrites_no_notebook_and_quotes_its_inputs(tmp_path, monkeypatch)
     assert names["r"].result == "DIVERGED"
     mixed = notebook_for([str(log), *map(str, dl.demo_data().glob("*.txt"))])
     assert "r = dl.compare_trace(" in mixed and "r2 = dl.compare_hashes(" in mixed
+
+
+def test_a_report_does_not_repeat_what_its_first_screen_showed_in_full():
+    builds = dl.load(Path(__file__).parent / "stored/v1/scenarios")
+    page = pages.verdict(builds).markup + pages.details(builds).markup
+    assert page.count("build by build") == 1

@@ -30,17 +30,19 @@ class Part:
         return "<part of a detlab report>"
 
 
+def _leads(summary: Summary) -> list[Section]:
+    return [s for s in summary.sections[:2] if s.lines and s.title != NOT_CHECKED]
+
+
 def verdict(comparison: Comparison) -> Part:
     """The verdict and where to look."""
-    summary: Summary = comparison.summary(_LEAD_ROWS)
-    leads = [s for s in summary.sections[:2] if s.lines and s.title != NOT_CHECKED]
-    return Part(verdict_html(summary) + sections_html(leads))
+    summary = comparison.summary(_LEAD_ROWS)
+    return Part(verdict_html(summary) + sections_html(_leads(summary)))
 
 
 def details(comparison: Comparison) -> Part:
     """The rest of the summary, at more length."""
-    short = comparison.summary(_LEAD_ROWS).sections[:2]
-    shown = [s for s in short if s.lines and not s.rows and not s.left_out]
+    shown = _leads(comparison.summary(_LEAD_ROWS))
     sections = comparison.summary(REPORT_ROWS).sections
     return Part(sections_html(s for s in sections if s not in shown and s.title != NOT_CHECKED))
 

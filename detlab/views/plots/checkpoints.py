@@ -78,5 +78,5 @@ def draw_bisection(figure: Figure, b: Bisection) -> None:
     probes, every = b.arrow("probes"), np.arange(b.steps + 1)
     done, agree = probes["steps_done"].to_numpy(), probes["agree"].to_numpy()
     lane = Lane("A against B", every, done[~agree], np.setdiff1d(every, done))
-    title = b.result if b.step is None else f"{b.result} at step {b.step}"
+    title = b.result if b.step is None else f"{b.result} in step {b.step}, counted from 0"
     draw_lanes(figure, [lane], 1, "steps done", title)
