@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 
 from detlab.arrays import frame
 from detlab.errors import UsageError, did_you_mean
-from detlab.files import PathLike, Source
+from detlab.source import PathLike, Source
 from detlab.summary import Case, Summary
 
 if TYPE_CHECKING:

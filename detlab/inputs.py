@@ -6,7 +6,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from detlab.errors import UsageError, os_errors
-from detlab.files import CutOffError, PathLike, Source, chunk_bytes, chunks
+from detlab.files import CutOffError, chunk_bytes, chunks
+from detlab.source import PathLike, Source
 from detlab.store.folder import Export, is_export
 
 _HEAD_BYTES = 1 << 16

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from detlab.errors import UsageError, os_errors
-from detlab.files import PathLike
+from detlab.source import PathLike
 
 
 def refuse_inputs(target: PathLike, inputs: Iterable[PathLike | None]) -> None:

@@ -8,7 +8,7 @@ from detlab.checkpoints.events import EventComparison
 from detlab.checkpoints.finished import Finished
 from detlab.checkpoints.snapshots import SnapshotComparison
 from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
-from detlab.files import Source
+from detlab.source import Source
 from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section
 from detlab.text import count, listing
 

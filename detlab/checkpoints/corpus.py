@@ -25,8 +25,8 @@ from detlab.checkpoints.goldens import MAIN_SERIES, GoldenDiff, compare_goldens,
 from detlab.checkpoints.snapshots import refuse_hidden_differences
 from detlab.comparison import SUMMARY_ROWS, table
 from detlab.errors import InputError, UsageError, os_errors
-from detlab.files import PathLike, Source
 from detlab.jsondiff import Difference, differences, open_level
+from detlab.source import PathLike, Source
 from detlab.summary import NOT_CHECKED, Case, Section, Summary, arrow_section, list_section
 from detlab.text import count, listing
 

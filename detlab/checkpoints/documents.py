@@ -13,8 +13,9 @@ import pyarrow as pa
 from msgspec import Raw
 
 from detlab.errors import InputError, UsageError
-from detlab.files import Source, read_all, sources_at
+from detlab.files import read_all
 from detlab.jsondiff import Difference, TooDeepError, brief, open_level, parse_json
+from detlab.source import Source, sources_at
 from detlab.text import BARE_CR, ends_lines_with_cr
 
 MAX_DOCUMENT_BYTES = 2 << 30

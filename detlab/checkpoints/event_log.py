@@ -26,8 +26,9 @@ from detlab.checkpoints.documents import (
     validated,
 )
 from detlab.errors import InputError
-from detlab.files import Chunk, PathLike, Source, chunk_bytes, chunks, joined_text
+from detlab.files import Chunk, chunk_bytes, chunks, joined_text
 from detlab.jsondiff import open_level, parse_json
+from detlab.source import PathLike, Source
 from detlab.traces.convert import explain
 from detlab.traces.decode import REFUSALS, split_lines
 from detlab.workers import ordered_map, progress

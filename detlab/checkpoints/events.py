@@ -25,8 +25,8 @@ from detlab.checkpoints.documents import (
 from detlab.checkpoints.event_log import LABELS, EventLog, content_of, read_log
 from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.errors import UsageError
-from detlab.files import Source
 from detlab.jsondiff import Difference, differences
+from detlab.source import Source
 from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section
 from detlab.text import count, listing
 

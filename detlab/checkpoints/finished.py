@@ -6,7 +6,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from detlab.comparison import Comparison, Stored
-from detlab.files import Source
+from detlab.source import Source
 
 
 class Finished(Comparison):

@@ -10,7 +10,7 @@ from detlab.checkpoints.bisection import Bisection
 from detlab.checkpoints.events import EventComparison, compare_events
 from detlab.checkpoints.snapshots import SnapshotComparison, compare_snapshots
 from detlab.errors import UsageError
-from detlab.files import Source
+from detlab.source import Source
 from detlab.text import clip
 
 

@@ -11,12 +11,13 @@ import click
 
 from detlab.cli.verdict import say
 from detlab.errors import DetlabError, InputError, UsageError
-from detlab.files import Source, read_all
+from detlab.files import read_all
 from detlab.hashes.combined import RUNS, begin_marker, end_marker, split_combined
 from detlab.output import write_file
 from detlab.record import contract
 from detlab.record.process import exit_code, failed, program, started
 from detlab.record.synthetic import DEFAULT_SEED, DEFAULT_TICKS, synthetic_hashes
+from detlab.source import Source
 
 _SCENARIOS = ("synthetic", "synthetic-perturbed")
 _MAX_COMBINED_BYTES = 32 << 20

@@ -11,7 +11,8 @@ from detlab.explain.c_layout import CLayout
 from detlab.explain.c_source import CSource
 from detlab.explain.layout import Layout, Type
 from detlab.explain.layout_table import header_line, read_table
-from detlab.files import PathLike, Source, read_all
+from detlab.files import read_all
+from detlab.source import PathLike, Source
 from detlab.text import listing
 
 MAX_LAYOUT_BYTES = 64 << 20

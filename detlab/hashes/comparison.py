@@ -13,11 +13,11 @@ import pyarrow as pa
 from detlab.arrays import Array, labels, numbers, table_from_rows, table_of
 from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.errors import InputError
-from detlab.files import Source
 from detlab.hashes.align import Alignment, matched_channels
 from detlab.hashes.shift import find_shift
 from detlab.hashes.stream import Stream
 from detlab.hashes.summary import hash_summary
+from detlab.source import Source
 from detlab.summary import Summary
 from detlab.text import distinct
 

@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 
 from detlab.arrays import joined
 from detlab.errors import InputError, UsageError
-from detlab.files import Source
 from detlab.hashes.block import parse_cells
 from detlab.hashes.dialect import pick_channels
 from detlab.hashes.gather import Gathered
 from detlab.hashes.read import ReadOptions, in_tick_order
 from detlab.hashes.stream import Stream
+from detlab.source import Source
 
 _ROWS_AT_ONCE = 1 << 16
 

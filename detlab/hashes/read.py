@@ -16,7 +16,7 @@ import numpy as np
 
 from detlab.arrays import Array, frame, run_starts, table_of
 from detlab.errors import InputError, UsageError
-from detlab.files import Chunk, PathLike, Source, chunk_bytes, chunks
+from detlab.files import Chunk, chunk_bytes, chunks
 from detlab.hashes.block import Block, parse_block
 from detlab.hashes.dialect import IGNORED, Dialect, pick_channels, sniff
 from detlab.hashes.gather import Gathered
@@ -24,6 +24,7 @@ from detlab.hashes.pattern import Pattern, compile_pattern, parse_matches
 from detlab.hashes.stream import Stream
 from detlab.hashes.ticks import Consecutive, ascend
 from detlab.pool import keep_freed_memory
+from detlab.source import PathLike, Source
 from detlab.text import BARE_CR, ends_lines_with_cr, quoted
 from detlab.workers import IN_THIS_THREAD, ordered_map, progress
 

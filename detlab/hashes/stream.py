@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from detlab.arrays import table_of
-from detlab.files import Source
 from detlab.hashes.channel import Channel
 from detlab.hashes.ticks import Ticks, compact, is_consecutive
+from detlab.source import Source
 
 _REMARKS = ("name", "headed", "skipped", "first_skipped_line", "repeats_dropped", "cut_off_line")
 

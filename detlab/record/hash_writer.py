@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from detlab.errors import UsageError, os_errors
-from detlab.files import PathLike
 from detlab.record.emit import typed
+from detlab.source import PathLike
 
 
 def digest(state: Any) -> str:

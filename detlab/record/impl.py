@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from detlab.errors import InputError, UsageError, did_you_mean
-from detlab.files import PathLike
 from detlab.jsondiff import parse_json
 from detlab.output import refuse_inputs, write_file
 from detlab.record import emit
+from detlab.source import PathLike
 from detlab.traces.api import read_trace
 from detlab.traces.decode import decode_valid
 from detlab.traces.schema import INTEGER_TYPES, Call

@@ -15,9 +15,9 @@ from typing import Any, Self
 import msgspec
 
 from detlab.errors import UsageError, did_you_mean, os_errors
-from detlab.files import PathLike
 from detlab.record import emit
 from detlab.record.memory import guard_bytes, pointee, private_copy, shares_memory, undeclared_runs
+from detlab.source import PathLike
 from detlab.traces.decode import decode_valid
 from detlab.traces.policy import Claim, Meta, Overrides, Policies, Unmodelled
 from detlab.traces.schema import Call

@@ -18,11 +18,11 @@ import pyarrow as pa
 from detlab.arrays import table_from_rows
 from detlab.comparison import SUMMARY_ROWS, table
 from detlab.errors import DetlabError, InputError, UsageError
-from detlab.files import PathLike, Source
 from detlab.hashes.comparison import HashComparison
 from detlab.hashes.read import ReadOptions, read_files
 from detlab.hashes.stream import Stream
 from detlab.record.process import exit_code, failed, program, started
+from detlab.source import PathLike, Source
 from detlab.summary import Summary, arrow_section
 from detlab.text import clip, distinct, listing, printable
 

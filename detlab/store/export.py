@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from detlab._version import __version__
 from detlab.comparison import Comparison, Stored
 from detlab.errors import InputError
-from detlab.files import PathLike, Source
+from detlab.source import PathLike, Source
 from detlab.store.folder import (
     FORMAT,
     Export,

@@ -17,7 +17,7 @@ from typing import Annotated, Any
 import msgspec
 
 from detlab.errors import DetlabError, InputError, os_errors
-from detlab.files import PathLike
+from detlab.source import PathLike
 
 FORMAT = 1
 MANIFEST = "detlab.json"

@@ -16,7 +16,7 @@ import pyarrow as pa
 from detlab.arrays import Array, labels, numbers, table_from_rows, table_of
 from detlab.comparison import SUMMARY_ROWS, Tabular, table
 from detlab.errors import InputError, UsageError, os_errors
-from detlab.files import PathLike
+from detlab.source import PathLike
 from detlab.store.export import read_parquet
 from detlab.store.folder import Export, is_export
 from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section

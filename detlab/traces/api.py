@@ -10,8 +10,9 @@ from typing import Any, TypedDict, Unpack
 
 from detlab.comparison import Tabular
 from detlab.errors import InputError, UsageError, did_you_mean, os_errors
-from detlab.files import Chunk, PathLike, Source, sources_at
+from detlab.files import Chunk
 from detlab.inputs import kind_of
+from detlab.source import PathLike, Source, sources_at
 from detlab.store.folder import is_export
 from detlab.traces import evidence
 from detlab.traces.baseline import Baseline

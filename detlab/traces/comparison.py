@@ -16,7 +16,7 @@ from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.errors import UsageError, did_you_mean
 from detlab.explain.findings import Finding, find, findings_table
 from detlab.explain.layout import Layout
-from detlab.files import Source
+from detlab.source import Source
 from detlab.summary import Case, Summary
 from detlab.traces import tables
 from detlab.traces.baseline import Baseline, News, news

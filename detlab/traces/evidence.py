@@ -10,7 +10,7 @@ import numpy as np
 
 from detlab.arrays import Array, grouped
 from detlab.errors import InputError, UsageError
-from detlab.files import Source
+from detlab.source import Source
 from detlab.text import distinct
 from detlab.traces.decode import decode_valid
 from detlab.traces.facts import Facts, GatheredFacts, Pool, renumbered

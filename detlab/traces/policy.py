@@ -12,7 +12,8 @@ from msgspec import Meta as Bounds
 from msgspec import Struct
 
 from detlab.errors import UsageError, did_you_mean
-from detlab.files import PathLike, Source, read_all
+from detlab.files import read_all
+from detlab.source import PathLike, Source
 from detlab.text import quoted
 from detlab.traces.convert import InvalidRecord, converted, parse_record
 

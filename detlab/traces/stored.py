@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from detlab.arrays import offsets_of, slices, table_of
 from detlab.comparison import Stored
-from detlab.files import Source
+from detlab.source import Source
 from detlab.traces.evidence import Evidence, Log
 from detlab.traces.facts import Calls, Facts, Hits, Problems, Shape
 from detlab.traces.kept import KeptText

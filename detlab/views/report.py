@@ -16,8 +16,9 @@ from nbconvert import HTMLExporter
 
 from detlab.comparison import Comparison
 from detlab.errors import DetlabError, InputError, UsageError
-from detlab.files import PathLike, Source, read_all
+from detlab.files import read_all
 from detlab.output import refuse_inputs, write_file
+from detlab.source import PathLike, Source
 from detlab.store.export import export
 from detlab.text import listing, printable
 
