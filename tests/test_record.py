@@ -1,3 +1,4 @@
+import array
 import ctypes
 import dataclasses
 import enum
@@ -7,8 +8,10 @@ import random
 import re
 import subprocess
 import sys
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -51,6 +54,8 @@ def log(tmp_path):
         (0.1, '{"t":"f64","v":0.10000000000000001}'),
         (np.float32(0.1), '{"t":"f32","v":0.100000001}'),
         (float("-inf"), '{"t":"f64","v":"-inf"}'),
+        (np.timedelta64(3, "s"), '{"t":"str","v":"3 seconds"}'),
+        (ctypes.c_longdouble(0.5), '{"t":"f64","v":0.5}'),
         (np.int8(-3), '{"t":"i8","v":-3}'),
         (ctypes.c_uint16(9), '{"t":"u16","v":9}'),
         ('\b\f\n"\\b\x7f\xe9', r'{"t":"str","v":"\u0008\u000c\n\"\\b\u007f\u00e9"}'),
@@ -95,8 +100,8 @@ def test_arguments_that_overlap_still_overlap_for_ours(log):
     hook = log.hook(
         "H", write, write, coverage=ALL, regions=lambda w, p, body: {"w": w, "body": body}
     )
-    array, raw = np.zeros(6), bytearray(6)
-    assert hook(array, array[3::2], ctypes.byref(Body())) == 7
+    floats, raw = np.zeros(6), bytearray(6)
+    assert hook(floats, floats[3::2], ctypes.byref(Body())) == 7
     assert hook(raw, memoryview(raw)[3:], ctypes.pointer(Body())) == 7
     dl.assert_ok(log.judge())
 
@@ -107,6 +112,50 @@ def test_a_region_that_ours_would_share_is_an_error(log):
         "H", lambda: 1, lambda: ran.append(1), coverage=ALL, regions=lambda: {"global": state}
     )()
     assert not ran and "live state" in log.judge().diffs.detail[0]
+
+
+@pytest.mark.parametrize(
+    "region", [lambda x: x[0], bytes, lambda x: (x,), lambda x: {"inner": [x]}]
+)
+@pytest.mark.parametrize("writers", ["original", "ours", "both"])
+def test_a_region_read_from_live_state_is_an_error_whoever_writes_it(log, region, writers):
+    state = bytearray(1)
+
+    def side(name):
+        return lambda: state.__setitem__(0, state[0] + (writers in (name, "both")))
+
+    sides = side("original"), side("ours")
+    log.hook("H", *sides, coverage=ALL, regions=lambda: {"global": region(state)})()
+    assert state[0] == 1 and "'global' is live state" in log.judge().diffs.detail[0]
+
+
+def test_a_pointer_cast_from_live_memory_is_not_given_to_ours(log):
+    def bump(address):
+        ctypes.cast(address, ctypes.POINTER(ctypes.c_int))[0] += 1
+
+    live = (ctypes.c_int * 1)()
+    log.hook("H", bump, bump, coverage=ALL)(ctypes.cast(live, ctypes.c_void_p))
+    assert live[0] == 1 and "bare pointer" in log.judge().diffs.detail[0]
+
+
+def test_ours_gets_offsets_and_inner_views_as_they_were(log):
+    def read(reference, world):
+        world.head[0] = ctypes.cast(reference, ctypes.POINTER(ctypes.c_int))[0]
+        return int(world.every[0])
+
+    world = SimpleNamespace(every=(every := np.zeros(4)), head=every[:2])
+    hook = log.hook("H", read, read, coverage=ALL, regions=lambda _, world: {"world": world})
+    assert hook(ctypes.byref((ctypes.c_int * 3)(1, 2, 3), 8), world) == 3
+    dl.assert_ok(log.judge())
+
+
+def test_any_buffer_may_be_both_region_and_guard(log):
+    def write(buffer):
+        buffer[1] = 5
+
+    both = dict.fromkeys(["regions", "guards"], lambda buffer: {"buffer": buffer})
+    log.hook("H", write, write, coverage=ALL, **both)(array.array("i", [0, 0]))
+    dl.assert_ok(log.judge())
 
 
 def test_an_exception_in_ours_becomes_err_and_one_in_the_original_passes(log):
@@ -209,6 +258,15 @@ class Slotted:
     __slots__ = ("__dict__", "hidden")
 
 
+class Texts(ctypes.Structure):
+    _fields_ = [("narrow", ctypes.c_char * 4), ("wide", ctypes.c_wchar * 4)]
+
+
+def texts_with(offset, byte):
+    memoryview(texts := Texts()).cast("B")[offset] = byte
+    return texts
+
+
 class Tagged(list):
     pass
 
@@ -229,6 +287,10 @@ def holding(value, **attributes):
         lambda n: holding(Point(0), extra=n),
         lambda n: np.zeros((5000 * n, 2 // n)),
         lambda n: np.ma.array([1, 2], mask=[0, n - 1]),
+        lambda n: texts_with(2, n),
+        lambda n: texts_with(Texts.wide.offset + ctypes.sizeof(ctypes.c_wchar), n),
+        lambda n: enum.Enum("E", {"AB"[n - 1]: "first"})("first"),
+        lambda n: OrderedDict.fromkeys("ab" if n == 1 else "ba"),
     ],
 )
 def test_no_state_of_an_object_is_dropped(make):
@@ -239,6 +301,17 @@ def test_no_state_of_an_object_is_dropped(make):
 def test_an_object_with_hidden_state_is_refused(value):
     with pytest.raises(dl.UsageError, match="cannot be recorded"):
         typed(value)
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="a long double is a double here")
+def test_a_long_double_is_not_rounded():
+    class Wide(ctypes.Structure):
+        _fields_ = [("x", ctypes.c_longdouble)]
+
+    third = np.array([1], np.longdouble) / 3
+    for value in (third, Wide.from_buffer(third), (ctypes.c_longdouble * 1).from_buffer(third)):
+        with pytest.raises(dl.UsageError, match="losing digits"):
+            typed(value)
 
 
 def test_canonical_json():
@@ -252,6 +325,8 @@ def test_a_written_hash_stream_meets_the_strict_contract(tmp_path):
     with record.HashWriter(tmp_path / "h.txt") as hashes:
         for state in (-1, b"x", Point(0.1), Point(0.1 + 2**-55), np.arange(3)[::2]):
             hashes.write(state)
+        with pytest.raises(dl.UsageError, match="must be an integer"):
+            hashes.write(0, tick=6.0)
     lines = (tmp_path / "h.txt").read_text().splitlines()
     assert all(re.fullmatch(rf"{i} [0-9a-f]{{16}}", line) for i, line in enumerate(lines))
     assert len({line[2:] for line in lines}) == 5

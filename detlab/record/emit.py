@@ -7,6 +7,7 @@ import json
 import math
 import random
 import re
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from types import BuiltinFunctionType, SimpleNamespace
@@ -115,8 +116,15 @@ def _integer(value: int) -> str:
 
 
 def _enum(value: enum.Enum) -> str:
-    number = value.value if type(value.value) is int else list(type(value)).index(value)
-    return f'{scalar("enum", number)[:-1]},"name":{quote(str(value.name))}}}'
+    if type(value.value) is not int:
+        return typed(str(value.name))
+    return f'{scalar("enum", value.value)[:-1]},"name":{quote(str(value.name))}}}'
+
+
+def _long_double(value: np.longdouble) -> str:
+    if np.isfinite(value) and float(value) != value:
+        raise UsageError("a long double cannot be recorded as f64 without losing digits")
+    return scalar("f64", value)
 
 
 def _array(value: Any) -> str:
@@ -129,23 +137,31 @@ def _array(value: Any) -> str:
     return typed({"dtype": str(value.dtype), "shape": value.shape, "data": value.tobytes()})
 
 
-def _member_encoder(ctype: Any) -> Encoder:
-    """For a field or element, which ctypes hands over as a plain Python value if it can."""
-    tag = tag_of(ctype) or ("str" if getattr(ctype, "_type_", None) is ctypes.c_char else None)
-    return typed if tag is None else lambda value: typed_as(tag, value)
+def _field_encoder(kind: Any, name: str, ctype: Any) -> Encoder:
+    """Takes the whole struct, since ctypes hands over some fields with part of their value lost."""
+    offset, element = getattr(kind, name).offset, getattr(ctype, "_type_", None)
+    if issubclass(ctype, ctypes.Array) and element in (ctypes.c_char, ctypes.c_wchar):
+        tag, zero = ("str", b"\0") if element is ctypes.c_char else ("wstr", "\0")
+        return lambda value: scalar(tag, ctype.from_buffer(value, offset)[:].rstrip(zero))
+    if element == "g":
+        return lambda value: typed(ctype.from_buffer(value, offset))
+    own = tag_of(ctype)
+    return lambda value: typed_as(own, getattr(value, name))
 
 
 def _structure(kind: Any) -> Encoder:
-    declared = [f for base in reversed(kind.__mro__) for f in vars(base).get("_fields_", ())]
-    fields = [(name, _member_encoder(ctype)) for name, ctype, *_ in declared]
-    return lambda value: record([(name, encode(getattr(value, name))) for name, encode in fields])
+    declared = [(b, *f[:2]) for b in reversed(kind.__mro__) for f in vars(b).get("_fields_", ())]
+    fields = [(name, _field_encoder(base, name, ctype)) for base, name, ctype in declared]
+    return lambda value: record([(name, encode(value)) for name, encode in fields])
 
 
 def _ctypes_array(kind: Any) -> Encoder:
     if kind._type_ in (ctypes.c_char, ctypes.c_ubyte) or kind._length_ > MOST_ELEMENTS:
         return blob
-    encode = _member_encoder(kind._type_)
-    return lambda value: container("list", map(encode, value))
+    if kind._type_ is ctypes.c_longdouble:
+        return lambda value: typed(np.frombuffer(value, np.longdouble))
+    tag = tag_of(kind._type_)
+    return lambda value: container("list", (typed_as(tag, member) for member in value))
 
 
 @cache
@@ -159,9 +175,13 @@ def _encoder(kind: Any) -> Encoder:
         return _enum
     if among(bool, np.bool_):
         return lambda value: scalar("bool", value)
+    if among(np.longdouble):
+        return _long_double
+    if among(np.timedelta64, np.datetime64):
+        return lambda value: typed(str(value))
     if among(np.integer, np.floating):
         dtype = np.dtype(kind)
-        bits = min(max(8 * dtype.itemsize, 32), 64) if dtype.kind == "f" else 8 * dtype.itemsize
+        bits = max(8 * dtype.itemsize, 32) if dtype.kind == "f" else 8 * dtype.itemsize
         return lambda value: scalar(f"{dtype.kind}{bits}", value)
     if among(int):
         return _integer
@@ -181,6 +201,8 @@ def _encoder(kind: Any) -> Encoder:
         return lambda value: scalar("ptr", ctypes.cast(value, ctypes.c_void_p).value)
     if among(ByReference):
         return lambda value: typed(value._obj)
+    if among(ctypes.c_longdouble):
+        return lambda value: typed(np.frombuffer(value, np.longdouble)[0])
     if among(SimpleCType):
         return lambda value: typed_as(tag_of(kind), value.value)
     if among(ctypes.Structure):
@@ -193,6 +215,8 @@ def _encoder(kind: Any) -> Encoder:
         return lambda value: typed(json.dumps(value.bit_generator.state, default=list))
     if among(tuple) and hasattr(kind, "_fields"):
         return _with_attributes(lambda value: _mapping(value._asdict()))
+    if among(OrderedDict):
+        return _with_attributes(lambda value: typed(list(value.items())))
     if among(Mapping):
         return _with_attributes(_mapping) if among(dict) else _mapping
     if among(list, tuple):

@@ -42,9 +42,11 @@ class HashWriter:
     def write(self, *states: Any, tick: int | None = None) -> None:
         """One state for each channel. Ticks count up from 0 unless given."""
         tick = self._next if tick is None else tick
+        if not isinstance(tick, int | np.integer):
+            raise UsageError(f"a tick must be an integer, not {tick!r}")
         if len(states) != self._width or tick < self._next:
             raise UsageError(f"expected {self._width} states, at tick {self._next} or later")
-        line = f"{tick} {' '.join(map(digest, states))}\n"
+        line = f"{tick:d} {' '.join(map(digest, states))}\n"
         with os_errors("write", self._path):
             self._file.write(line)
         self._next = tick + 1

@@ -1,7 +1,9 @@
 """Buffers: copying a call's arguments for ours, and finding the writes that no region declares."""
 
+import array
 import copy
 import ctypes
+import mmap
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ from detlab.errors import UsageError
 from detlab.record.emit import ByReference, SimpleCType
 
 _CTYPES = (ctypes.Structure, ctypes.Union, ctypes.Array, SimpleCType)
+_VIEWABLE = (*_CTYPES, bytearray, memoryview, np.ndarray)
 _IMMUTABLE = frozenset({int, float, bool, str, bytes, type(None)})
 
 
@@ -20,6 +23,9 @@ class Extent(NamedTuple):
 
     def overlaps(self, other: "Extent") -> bool:
         return self.start < other.stop and other.start < self.stop
+
+
+_Group = tuple[Extent, list[tuple[Extent, Any]]]
 
 
 def pointee(value: Any) -> Any:
@@ -35,7 +41,7 @@ def extent(value: Any) -> Extent | None:
     """Where a writable buffer lies in memory. None for anything else."""
     if isinstance(value, _CTYPES):
         return Extent(start := ctypes.addressof(value), start + ctypes.sizeof(value))
-    if isinstance(value, bytearray | memoryview):
+    if isinstance(value, bytearray | memoryview | array.array | mmap.mmap):
         view = memoryview(value)
         if view.c_contiguous and view.nbytes and not view.readonly:
             return Extent(
@@ -51,26 +57,30 @@ def _view_like(model: Any, block: Any, offset: int) -> Any:
     """The same kind of buffer as `model`, whose extent starts `offset` bytes into `block`."""
     if isinstance(model, _CTYPES):
         return type(model).from_buffer(block, offset)
-    array = np.asarray(model)
-    first = array.__array_interface__["data"][0] - np.lib.array_utils.byte_bounds(array)[0]
-    view = np.ndarray(array.shape, array.dtype, block, offset + first, array.strides)
+    live = np.asarray(model)
+    first = live.__array_interface__["data"][0] - np.lib.array_utils.byte_bounds(live)[0]
+    view = np.ndarray(live.shape, live.dtype, block, offset + first, live.strides)
     return view if isinstance(model, np.ndarray) else view.data
 
 
-def private_copy(arguments: Sequence[Any]) -> list[Any]:
-    """A deep copy in which buffers that overlap still overlap in the same way."""
-    copies: dict[int, Any] = {}
-    targets = [pointee(value) for value in arguments if type(value) not in _IMMUTABLE]
-    buffers = [(place, value) for value in targets if (place := extent(value))]
-    groups: list[tuple[Extent, list[tuple[Extent, Any]]]] = []
+def _overlapping(values: Iterable[Any]) -> list[_Group]:
+    """The buffers among these values, in groups that share memory."""
+    distinct = {id(value): value for value in values if isinstance(value, _VIEWABLE)}
+    buffers = [(place, value) for value in distinct.values() if (place := extent(value))]
+    groups: list[_Group] = []
     for place, value in sorted(buffers, key=lambda item: item[0]):
         if groups and groups[-1][0].overlaps(place):
             whole, members = groups.pop()
-            groups.append(
-                (Extent(whole.start, max(whole.stop, place.stop)), [*members, (place, value)])
-            )
+            whole = Extent(whole.start, max(whole.stop, place.stop))
+            groups.append((whole, [*members, (place, value)]))
         else:
             groups.append((place, [(place, value)]))
+    return groups
+
+
+def _copied_buffers(groups: Iterable[_Group]) -> dict[int, Any]:
+    """A memo for `copy.deepcopy`."""
+    copies: dict[int, Any] = {}
     for whole, members in groups:
         block = bytearray(ctypes.string_at(whole.start, whole.stop - whole.start))
         for place, value in members:
@@ -78,21 +88,38 @@ def private_copy(arguments: Sequence[Any]) -> list[Any]:
             copies[id(value)] = (
                 block if owner else _view_like(value, block, place.start - whole.start)
             )
+    return copies
 
-    def copied(value: Any) -> Any:
-        if type(value) in _IMMUTABLE:
-            return value
-        target = pointee(value)
-        if isinstance(target, ctypes._Pointer):
-            if target:
-                raise UsageError("a bare pointer cannot be copied: pass the struct or array itself")
-            return type(target)()
-        clone = copies[id(target)] if id(target) in copies else copy.deepcopy(target, copies)
-        if target is value:
-            return clone
-        return ctypes.byref(clone) if isinstance(value, ByReference) else ctypes.pointer(clone)
 
-    return list(map(copied, arguments))
+def _copied(value: Any, copies: dict[int, Any]) -> Any:
+    if type(value) in _IMMUTABLE:
+        return value
+    target = pointee(value)
+    # A c_void_p is taken for a handle, unless it was cast from memory that Python holds.
+    if isinstance(target, ctypes._Pointer) or (type(target) is ctypes.c_void_p and target._objects):
+        if target:
+            raise UsageError("a bare pointer cannot be copied: pass the struct or array itself")
+        return type(target)()
+    clone = copy.deepcopy(target, copies)
+    if isinstance(value, ByReference):
+        address = ctypes.cast(value, ctypes.c_void_p).value or 0
+        return ctypes.byref(clone, address - ctypes.addressof(target))
+    return clone if target is value else ctypes.pointer(clone)
+
+
+def private_copy(arguments: Sequence[Any]) -> list[Any]:
+    """A deep copy in which buffers that overlap still overlap in the same way."""
+    targets = [pointee(value) for value in arguments if type(value) not in _IMMUTABLE]
+    groups = _overlapping(targets)
+    copies = _copied_buffers(groups)
+    clones = [_copied(value, copies) for value in arguments]
+    # The memo lists all that deepcopy met, which shows the buffers that lie inside objects.
+    met = copies.get(id(copies), [])
+    shared = [g for g in _overlapping([*targets, *met]) if len(g[1]) > 1] if met else []
+    if shared:
+        copies = _copied_buffers([*groups, *shared])
+        clones = [_copied(value, copies) for value in arguments]
+    return clones
 
 
 def shares_memory(live: Any, private: Any) -> bool:

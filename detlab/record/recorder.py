@@ -25,6 +25,7 @@ from detlab.traces.walk import Walker
 
 MODES = ("trace", "compare", "replace")
 MOST_LISTED_WRITES = 16
+_LIVE_STATE = "the region {!r} is live state: reach it from an argument, and not through a pointer"
 
 Finder = Callable[..., Mapping[str, Any]]
 
@@ -247,9 +248,7 @@ class _Hook:
             )
             for name, region in _found(self.regions, our_args, our_kwargs).items():
                 if shares_memory(regions.get(name), region):
-                    raise UsageError(
-                        f"the region {name!r} is live state: reach it from an argument"
-                    )
+                    raise UsageError(_LIVE_STATE.format(name))
 
         def finish(result: Any) -> str:
             # Found again, because a region may be a plain number or may have been rebound.
@@ -262,17 +261,33 @@ class _Hook:
             line, tail = f'{head},"ret":{ret},"side":{{{side}}}', _coverage(guards, watched, live)
             if self.mode != "compare":
                 return f"{line}{tail}}}\n"
+            # Had the original's writes reached ours' copy, an empty port would agree with it.
+            written = {
+                name: befores.get(name) for name in afters if afters[name] != befores.get(name)
+            }
+            self._require_unchanged(written, our_args, our_kwargs)
             try:
                 our_ret, our_afters = self._run_ours(our_args, our_kwargs)
             except (Exception, SystemExit) as error:
                 err = emit.quote(_failure("ours raised", error))
                 return f'{line},"diverged":true,"diff":[]{tail},"err":{err}}}\n'
+            if our_afters != afters:
+                self._require_unchanged(afters, args, kwargs)
             side = ",".join(f'{emit.quote(n)}:{{"after":{text}}}' for n, text in our_afters.items())
             line += f',"ours":{{"ret":{our_ret},"side":{{{side}}}}}'
             diverged = (ret, afters) != (our_ret, our_afters) and self._diverges(line + "}")
             return f'{line},"diverged":{"true" if diverged else "false"},"diff":[]{tail}}}\n'
 
         return finish
+
+    def _require_unchanged(
+        self, known: Mapping[str, str | None], args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> None:
+        """One side's regions must still be as `known` once the other side has run."""
+        regions = _found(self.regions, args, kwargs) if known else {}
+        for name, text in known.items():
+            if (emit.typed(regions[name]) if name in regions else None) != text:
+                raise UsageError(_LIVE_STATE.format(name))
 
     def _run_ours(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[str, dict[str, str]]:
         self.recorder._thread.in_ours = True
