@@ -17,8 +17,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+# A shell's background job ignores these, and so would the commands that the tests interrupt.
+for name in {"SIGINT", "SIGHUP"} & set(dir(signal)):
+    signal.signal(getattr(signal, name), signal.default_int_handler)
 
 
 @pytest.fixture

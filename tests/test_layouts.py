@@ -14,6 +14,7 @@ GCC_FLAGS = {
     "win32": ["-m32", "-mms-bitfields", "-malign-double"],
     "win64": ["-m64", "-mms-bitfields"],
 }
+PACKED = "__attribute__((packed))"
 WHOLE = {"char": 8, "unsigned short": 16, "int": 32, "unsigned long long": 64}
 
 
@@ -166,7 +167,28 @@ def test_hits_and_bytes_are_shown_by_field(tmp_path, text):
         ("struct ServerPlayer { int a __attribute__((vector_size(16))); };", "not supported"),
         ("struct ServerPlayer { int a; };\nstruct ServerPlayer { char a; };", "line 2: .* twice"),
         ("struct ServerPlayer { char a; double d; };", "give --abi"),
-        ("#define N 1 + 1\nstruct ServerPlayer { char a[N * 2]; };", "the value of 'N'"),
+        ("struct ServerPlayer { char a[N * 2]; };", "the value of 'N'"),
+        ("struct ServerPlayer { char a; int z; }\nPACKED;", "line 2: PACKED may change"),
+        ("struct ServerPlayer { struct { char a; int z; } __packed; };", "__packed may change"),
+        (f"struct ServerPlayer {{ int z; }} __attribute__((aligned(8))) {PACKED};", "may change"),
+        (f"struct ServerPlayer {{ char a; int b, z {PACKED}; }};", "on its own"),
+        ("#if X\n#define P\n#endif\nstruct ServerPlayer { int z; }\nP;", "P may change"),
+        ("#define N 4\n#if X\n#define N 8\n#endif\nstruct ServerPlayer { int a[N]; };", "line 3"),
+        (
+            "#define D(x) virtual void f()\nstruct ServerPlayer { D(S); int a; };",
+            "directive at line 1",
+        ),
+        (
+            "#define P(n) __pragma(pack(n))\nP(1);\nstruct ServerPlayer { int a; };",
+            "directive at line 1",
+        ),
+        ("using BOOL = char[3];\nstruct ServerPlayer { BOOL a; };", "line 1: write this alias"),
+        (
+            "enum {N};\nstruct A { enum {N=2}; };\nstruct ServerPlayer:A { int a[N]; };",
+            "empty|value of",
+        ),
+        ("struct B { int a:3; B(); };\nstruct ServerPlayer : B { char z; };", "differ|give --abi"),
+        ("#define A B B\n#define B A A\nstruct ServerPlayer { int a[A]; };", "cannot be parsed"),
         ("offset,size,name,type\n0010,4,a,int", "line 2: the offset"),
         ("offset,size,name,type\n0,2,a,int", "line 2: 'int' does not take 2"),
         ("struct Player { int a; };", "did you mean 'Player'"),
@@ -175,3 +197,26 @@ def test_hits_and_bytes_are_shown_by_field(tmp_path, text):
 def test_what_cannot_be_laid_out_is_an_error(tmp_path, text, fragment):
     with pytest.raises(dl.DetlabError, match=fragment):
         with_layout(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "offset"),
+    [
+        (f"#define PACKED {PACKED}\nstruct S {{ char a; int z; }} PACKED;", 1),
+        ('_Pragma("pack(push,1)")\nstruct S { char a; int z; };', 1),
+        ("#define TIGHT __pragma(pack(push, 1))\nTIGHT\nstruct S { char a; int z; };", 1),
+        ("#define N 2\n#pragma pack(N)\nstruct S { char a; int z; };", 2),
+        ("#define N 4\nstruct S { char a[N], z; };\n#undef N\n#define N 8", 4),
+        ("#define N 1 + \\\n 1\nstruct S { char a[N * 2], z; };", 3),
+        ("#define BOOL char\nstruct S { BOOL a; char z; };", 1),
+        ("#define min(a, b) a\nstruct S { struct { int min; } packet; char z; };", 4),
+        ("using word = unsigned int;\nstruct S { word a; char z; };", 4),
+        ("struct S { enum {N=4}; char a[N], z; };\nstruct B { enum {N=9}; int x; };", 4),
+        ("enum {A, B, N};\nstruct S { int a[N]; char z; };\nenum class U {X, N};", 8),
+        ("struct S { char a; // goes on \\\n int b;\n char z; };", 1),
+    ],
+)
+def test_macros_aliases_and_scopes_are_resolved(tmp_path, text, offset):
+    (header := tmp_path / "types.h").write_text(text)
+    layout = LayoutFile(header, {"s": "S"}, "linux64").bound(["s"])
+    assert dict(member_places(layout, layout.bindings["s"]))["z"] == 8 * offset

@@ -165,7 +165,22 @@ def test_a_failing_run_gives_its_stderr_and_leaves_no_child(tmp_path, then, frag
     assert_gone(int((tmp_path / "pid").read_text()))
 
 
-def test_ctrl_c_leaves_no_child(tmp_path):
+def test_a_scenario_that_leaves_its_output_open_does_not_hang_the_check(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("detlab.record.process._LINGER_SECONDS", 0.1)
+    scenario = with_a_child(tmp_path, "print(0, 'a' * 16)")
+    code, _, err = cli("check", "--write-baseline", tmp_path / "base", "--", *scenario)
+    assert code == 2 and "holds its output" in err and not (tmp_path / "base").exists()
+    assert_gone(int((tmp_path / "pid").read_text()))
+
+
+def test_a_baseline_does_not_replace_its_scenario(tmp_path, cli):
+    (script := tmp_path / "game.py").write_text("print(0, 'a' * 16)")
+    code, _, err = cli("check", "--write-baseline", script, "--", sys.executable, script)
+    assert code == 2 and "is an input" in err and "print" in script.read_text()
+
+
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_no_child(tmp_path, ending):
     build = shlex.join(with_a_child(tmp_path, "time.sleep(99)"))
     command = subprocess.Popen(
         [sys.executable, "-m", "detlab", "run", f"--build=b={build}"], stderr=subprocess.PIPE
@@ -173,6 +188,6 @@ def test_ctrl_c_leaves_no_child(tmp_path):
     while not ((tmp_path / "pid").exists() and (tmp_path / "pid").read_text()):
         assert command.poll() is None
         time.sleep(0.02)
-    command.send_signal(signal.SIGINT)
+    command.send_signal(getattr(signal, ending))
     assert b"last words" in command.communicate()[1] and command.returncode == 130
     assert_gone(int((tmp_path / "pid").read_text()))

@@ -13,9 +13,9 @@ from detlab.cli.verdict import say
 from detlab.errors import DetlabError, InputError, UsageError
 from detlab.files import read_all
 from detlab.hashes.combined import RUNS, begin_marker, end_marker, split_combined
-from detlab.output import write_file
+from detlab.output import refuse_inputs, write_file
 from detlab.record import contract
-from detlab.record.process import exit_code, failed, program, started
+from detlab.record.process import exit_code, failed, output_of, program, started
 from detlab.record.synthetic import DEFAULT_SEED, DEFAULT_TICKS, synthetic_hashes
 from detlab.source import Source
 
@@ -64,6 +64,7 @@ def check(words: Sequence[str], ticks: int | None, seed: str | None, **flags: st
         return _compare_combined(value)
     if mode == "expect":
         return _expect(value, words)
+    refuse_inputs(value, words)
     hashes = _stream_of(words)
     write_file(value, "".join(f"{tick} {digest}\n" for tick, digest in enumerate(hashes)))
     return 0
@@ -136,10 +137,12 @@ def _stream_of(command: Sequence[str]) -> list[str]:
                 sys.stdout.buffer.write(line)
             yield line
 
-    with started([program(command[0]), *command[1:]], "run", stdout=subprocess.PIPE) as child:
-        assert child.stdout is not None
+    with (
+        started([program(command[0]), *command[1:]], "run", stdout=subprocess.PIPE) as child,
+        output_of(child, "run") as output,
+    ):
         try:
-            hashes = contract.checked_hashes(passed_on(contract.bounded_lines(child.stdout)), "run")
+            hashes = contract.checked_hashes(passed_on(contract.bounded_lines(output)), "run")
         except InputError:
             # A crash explains a broken stream better than the stream does.
             with suppress(subprocess.TimeoutExpired):

@@ -70,6 +70,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # So that a CI job's time-out, like Ctrl-C, leaves no worker or scenario running.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # So that a CI job's time-out or a closed terminal, like Ctrl-C, leaves no child running.
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) is signal.SIG_DFL:  # and not ignored, as under nohup
+            signal.signal(ending, signal.default_int_handler)
     sys.exit(run())

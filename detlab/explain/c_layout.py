@@ -98,6 +98,8 @@ class CLayout:
 
     def _typedef(self, node: Node, declarator: Node | None) -> int:
         self.source.require_sound(node)
+        if node.type == "alias_declaration":
+            raise self.source.error(node, "write this alias as a typedef")
         if self._attributes(node) != (False, 1):
             raise self.source.error(node, "an attribute on a typedef is not supported")
         return self._declared(node, declarator)
@@ -171,7 +173,7 @@ class CLayout:
         assert body is not None
         packed, aligned = self._attributes(node)
         packer = Packer(
-            self.abi, node.type == "union_specifier", source.packs[node.start_point.row]
+            self.abi, node.type == "union_specifier", source.lines[node.start_point.row].pack
         )
         if re.search(r"\bvirtual\b", text_of(node)):
             raise source.error(node, "virtual members hide a pointer: declare it as a field")
@@ -181,7 +183,8 @@ class CLayout:
             ):
                 kind = self.types[code := self._specified(base)]
                 used = max((m.offset + self.types[m.type].size for m in kind.members), default=0)
-                if not used or (used < kind.size and not self.abi.msvc):
+                padded = used < kind.size or any(m.bit_width for m in kind.members[-1:])
+                if not used or (padded and not self.abi.msvc):
                     raise source.error(base, "compilers differ on the size of this base class")
                 packer.add("", code, kind, packed=False, aligned=1)
         for member in body.named_children:
@@ -206,6 +209,8 @@ class CLayout:
             if specifier.type not in AGGREGATES or specifier.child_by_field_name("name"):
                 raise self.source.error(node, "compilers differ on a member without a name")
             declarators = [None]
+        if len(declarators) > 1 and (packed != all_packed or aligned > 1):
+            raise self.source.error(node, "declare a member that has an attribute on its own")
         for declarator in declarators:
             if declarator and _is_method(declarator):
                 continue
@@ -229,6 +234,7 @@ class CLayout:
 
     def _enum_values(self, body: Node) -> dict[str, int]:
         if body.id not in self._values:
+            self.source.require_sound(body)
             values, number = self._values.setdefault(body.id, {}), -1
             for item in (child for child in body.named_children if child.type == "enumerator"):
                 given = item.child_by_field_name("value")
@@ -272,11 +278,7 @@ class CLayout:
                 return {"+": value, "-": -value, "~": ~value}[sign]
             if node.type == "binary_expression" and sign in _OPERATORS:
                 return _OPERATORS[sign](*(self._constant(part, at) for part in parts))
-            # A macro with a bare operator would bind to its neighbours, so only whole values count.
-            macro = self.source.macros.get(text, "")
-            if re.fullmatch(r"-?\w+|\(.*\)", macro) or (macro and node.parent == at):
-                return self._constant_text(macro, at)
-            if (item := self.source.enumerators.get(text)) and item.parent:
+            if (item := self.source.enumerator(node)) and item.parent:
                 return self._enum_values(item.parent)[text]
         except (ValueError, ArithmeticError, KeyError):
             pass

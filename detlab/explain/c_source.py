@@ -1,4 +1,4 @@
-"""A C header, parsed into its declarations. It is never run through a preprocessor."""
+"""A C header, parsed into its declarations."""
 
 import re
 from collections import defaultdict
@@ -8,18 +8,17 @@ import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser, Range
 
 from detlab.errors import InputError
+from detlab.explain.c_directives import preprocessed
 
 AGGREGATES = ("struct_specifier", "class_specifier", "union_specifier")
 TAGGED = (*AGGREGATES, "enum_specifier")
 
-_COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 # IDA's own words and calling conventions, which do not move a member.
 _NOISE = re.compile(
     r"\b__(?:cppobj|hidden|hex|dec|bitmask|fixed\b(?!\()|cdecl|stdcall|thiscall|fastcall)\b"
 )
 _MSVC_INTEGERS = {"8": "char", "16": "short", "32": "int", "64": "long long"}
-_DIRECTIVE = re.compile(r"\s*#\s*(\w+)\s*(.*?)\s*\Z")
-_PACK = re.compile(r"pack\s*\((.*)\)")
+_LAYOUT_WORD = re.compile(r"(?i)(?:\A|_)(?:pack(?:ed)?|align(?:ed)?)(?![a-z])")
 
 
 def text_of(node: Node | None) -> str:
@@ -28,6 +27,16 @@ def text_of(node: Node | None) -> str:
 
 def parse(text: str) -> Node:
     return Parser(Language(tree_sitter_cpp.language())).parse(text.encode()).root_node
+
+
+def _respelled(text: str) -> str:
+    """Compilers' and tools' own spellings, in those that the grammar knows."""
+    text = re.sub(r"\b__int(8|16|32|64)\b", lambda found: _MSVC_INTEGERS[found[1]], text)
+    text = re.sub(
+        r"__declspec\s*\(\s*align\b(\s*\([\w ]+\))\s*\)", r"__attribute__((aligned\1))", text
+    )
+    text = re.sub(r"\busing[ \t]+(\w+)\s*=([\w\s:*]+);", r"typedef \2 \1;", text)
+    return _NOISE.sub("", text).replace("__unaligned", "__attribute__((packed))")
 
 
 def _parse_each(text: str) -> Iterator[Node]:
@@ -67,67 +76,44 @@ def declared_name(node: Node) -> str:
     return text_of(node)
 
 
+def _ancestors(node: Node) -> Iterator[Node]:
+    while node.parent:
+        yield (node := node.parent)
+
+
+def _scope(enumerator: Node) -> Node:
+    values, enum, *outer = _ancestors(enumerator)
+    if any(child.type in ("class", "struct") for child in enum.children):
+        return values
+    return next((node for node in outer if node.type.endswith("declaration_list")), enum)
+
+
+def _macro_after(specifier: Node) -> Node | None:
+    """What follows a body may parse as a variable, and yet be meant for the type."""
+    after, parent = specifier.next_named_sibling, specifier.parent
+    if after is None or parent is None or parent.type not in ("declaration", "field_declaration"):
+        return None
+    name = declared_name(after)
+    unusual = parent.type == "declaration" and (name.isupper() or name.startswith("__"))
+    return (
+        after
+        if after.type == "attribute_specifier" or unusual or _LAYOUT_WORD.search(name)
+        else None
+    )
+
+
 class CSource:
     def __init__(self, text: str, name: str) -> None:
         self.name = name
-        self.macros: dict[str, str] = {}
-        self.packs: list[int | None] = []
-        """For each line, the `#pragma pack` in force."""
-        self.doubts: list[int | None] = []
-        """For each line, the line of a condition that decides its meaning."""
+        self.lines = list(preprocessed(text))
         self.tags: dict[str, list[Node]] = defaultdict(list)
         self.typedefs: dict[str, list[tuple[Node, Node | None]]] = defaultdict(list)
-        self.enumerators: dict[str, Node] = {}
-        bare = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)
-        bare = re.sub(r"\b__int(8|16|32|64)\b", lambda found: _MSVC_INTEGERS[found[1]], bare)
-        bare = re.sub(
-            r"__declspec\s*\(\s*align\b(\s*\(\w+\))\s*\)", r"__attribute__((aligned\1))", bare
-        )
-        lines = _NOISE.sub("", bare).replace("__unaligned", "__attribute__((packed))").split("\n")
-        self.roots = list(_parse_each("\n".join(self._without_directives(lines))))
+        self._enumerators: dict[str, list[Node]] = defaultdict(list)
+        self.roots = list(_parse_each(_respelled("\n".join(line.text for line in self.lines))))
         self._index()
 
     def error(self, node: Node, why: str) -> InputError:
         return InputError(f"{self.name} line {node.start_point.row + 1}: {why}")
-
-    def _without_directives(self, lines: list[str]) -> Iterator[str]:
-        conditions: list[int | None] = []
-        packs: list[int | None] = [None]
-        lasting_doubt, continued = None, False
-        for number, line in enumerate(lines, 1):
-            doubt = next(filter(None, conditions), lasting_doubt)
-            found = _DIRECTIVE.match(line)
-            word, rest = found.groups() if found else ("", "")
-            if word in ("if", "ifdef", "ifndef"):
-                following = next((text for text in lines[number : number + 9] if text.strip()), "")
-                guard = word == "ifndef" and following.split() in (
-                    ["#define", rest],
-                    ["#define", rest, "1"],
-                )
-                conditions.append(None if guard else number)
-            elif word in ("else", "elif") and conditions:
-                conditions[-1] = number
-            elif word == "endif" and conditions:
-                conditions.pop()
-            elif word == "define" and (macro := re.fullmatch(r"(\w+)\s+(.+)", rest)) and not doubt:
-                self.macros[macro[1]] = macro[2]
-            elif word == "include" and (found := re.search(r"pshpack(\d+)\.h|poppack\.h", rest)):
-                word, rest = "pragma", f"pack(push, {found[1]})" if found[1] else "pack(pop)"
-            if word == "pragma" and (pack := _PACK.match(rest)):
-                parts = [self.macros.get(part.strip(), part.strip()) for part in pack[1].split(",")]
-                if parts[0] == "push":
-                    packs.append(packs[-1])
-                elif parts[0] == "pop" and len(packs) > 1:
-                    packs.pop()
-                if parts[-1] in ("1", "2", "4", "8", "16", ""):
-                    packs[-1] = int(parts[-1] or 0) or None
-                elif parts not in (["push"], ["pop"]):
-                    doubt = number
-                lasting_doubt = doubt
-            self.packs.append(packs[-1])
-            self.doubts.append(doubt)
-            yield "" if word or continued else line
-            continued = bool(word or continued) and line.rstrip().endswith("\\")
 
     def _index(self) -> None:
         pending = self.roots[::-1]
@@ -139,19 +125,36 @@ class CSource:
             elif node.type == "type_definition":
                 for declarator in node.children_by_field_name("declarator"):
                     self.typedefs[declared_name(declarator)].append((node, declarator))
+            elif node.type == "alias_declaration":
+                self.typedefs[name].append((node, None))
             elif node.type == "enumerator":
-                self.enumerators[name] = node
+                self._enumerators[name].append(node)
             if node.type != "template_declaration":
                 pending += reversed(node.named_children)
+
+    def enumerator(self, use: Node) -> Node | None:
+        """The one that this name means here, if that is certain."""
+        scopes = {_scope(item).id: item for item in self._enumerators.get(text_of(use), ())}
+        for around in _ancestors(use):
+            if around.id in scopes and around.parent:
+                return scopes[around.id]
+        unscoped = [item for item in scopes.values() if _scope(item) != item.parent]
+        return unscoped[0] if len(unscoped) == 1 else None
 
     def require_sound(self, node: Node) -> None:
         """Refuse a declaration that did not parse cleanly, or that hangs on a condition."""
         first, last = node.start_point.row, node.end_point.row
         if broken := _first_fault(node) or (node.parent and node.parent.is_error and node):
             raise self.error(broken, "this declaration cannot be parsed")
-        if doubt := next(filter(None, self.doubts[first : last + 1]), None):
+        if node.type in TAGGED and (macro := _macro_after(node)):
+            raise self.error(
+                macro,
+                f"{text_of(macro)} may change the layout: define it, or join the attributes",
+            )
+        end = node.next_sibling.end_point.row if node.next_sibling else last
+        if doubt := next(filter(None, (line.doubt for line in self.lines[first : end + 1])), None):
             raise self.error(
                 node, f"its layout depends on the directive at line {doubt}; resolve that"
             )
-        if len(set(self.packs[first : last + 1])) > 1:
+        if len({line.pack for line in self.lines[first : last + 1]}) > 1:
             raise self.error(node, "#pragma pack changes inside this declaration")

@@ -4,11 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import IO, Any
 
 from detlab.errors import DetlabError
+
+_LINGER_SECONDS = 5
 
 
 @contextmanager
@@ -28,13 +31,37 @@ def started(
             _end_tree(child)
 
 
-def _end_tree(child: "subprocess.Popen[bytes]") -> None:
+@contextmanager
+def output_of(child: "subprocess.Popen[bytes]", label: str) -> Iterator[IO[bytes]]:
+    """Its stdout, which ends even if a process that it left behind holds it open."""
+    done, abandoned = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        child.wait()
+        if not done.wait(_LINGER_SECONDS) and _end_tree(child):
+            abandoned.set()
+
+    assert child.stdout is not None
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    try:
+        yield child.stdout
+    finally:
+        done.set()
+    watcher.join()
+    if abandoned.is_set():
+        raise DetlabError(f"{label}: the scenario exited, but left a process that holds its output")
+
+
+def _end_tree(child: "subprocess.Popen[bytes]") -> bool:
+    """Whether a process was found in its group."""
     if sys.platform == "win32":
         if child.poll() is None:
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True)
     else:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
+            return True
+    return False
 
 
 def exit_code(child: "subprocess.Popen[bytes]") -> int:
