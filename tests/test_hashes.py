@@ -68,11 +68,11 @@ def test_a_damaged_line_is_an_error_that_names_it(tmp_path, base, damage, positi
 
 
 @pytest.mark.parametrize("position", [0, 9, 19])
-@pytest.mark.parametrize("tick", ["", '""', "\uff10"])
+@pytest.mark.parametrize("tick", ["", '""', "\uff10", "####"])
 def test_a_row_that_lost_its_tick_is_an_error(tmp_path, base, tick, position):
     rows = [f"{tick if t == position else t},{digest(t)}\n" for t in range(20)]
     (bad := tmp_path / "bad.csv").write_text("".join(["tick,hash\n", *rows]), "utf-8")
-    with pytest.raises(dl.InputError, match=f"bad.csv line {position + 2}:.* is not a tick"):
+    with pytest.raises(dl.InputError, match=f"bad.csv line {position + 2}:.* may be damaged"):
         dl.compare_hashes(base, bad)
 
 
@@ -257,3 +257,50 @@ def test_hashes_of_any_width_and_sign_stay_exact(tmp_path, monkeypatch, rows, si
     assert [[int(text, 16) for text in h.ticks[name]] for name in "ab"] == [a, b]
     assert list(h.ticks.state == "differ") == [x != y for x, y in zip(a, b, strict=True)]
     assert_same_tables(h, type(h).restore(h.stored(), h.sources))
+
+
+TWO = "tick a b\n0 11111111 2222222222222222\n1 33333333 "
+PAIR = r"(?P<tick>\d+) (?P<a>\w+) (?P<b>\w+)"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "result"),
+    [
+        (TWO + "4" * 12, {"channels": "b,a"}, "INCOMPLETE"),
+        (TWO + "4" * 12, {"channels": "b,a", "pattern": PAIR}, "INCOMPLETE"),
+        ("tick a b\n0 11111111 22\n1 33333333 44", {"channels": "b,a"}, "OK"),
+        ("hash tick\n9f3a11c2 8\n77e0b1d4 9\n5c2e", {}, "INCOMPLETE"),
+        ("hash tick\n9f3a11c2 8\n77e0b1d4 9\n5c2e77aa 1", {}, "INCOMPLETE"),
+        ("hash tick\n9f3a11c2 8\n77e0b1d4 9\n5c2e77aa 10", {}, "OK"),
+    ],
+)
+def test_a_cut_is_seen_whatever_the_order_of_the_columns(tmp_path, text, options, result):
+    (run := tmp_path / "run.txt").write_text(text)
+    assert dl.compare_hashes(run, run, **options).result == result
+
+
+@pytest.mark.parametrize("header", ["tick,{} # build 20260907", "frame0,{}", "tick,{},deadbeef"])
+def test_an_unusual_header_still_names_the_channels(tmp_path, header):
+    row = ",".join(["aa11", "bb22", "cc33"][: header.count(",") + 1])
+    for name, channels in (("a", "rng,units"), ("b", "units,rng")):
+        (tmp_path / name).write_text(f"{header.format(channels)}\n0,{row}\n1,{row}\n")
+    assert dl.compare_hashes(tmp_path / "a", tmp_path / "b").first_diff_tick == 0
+
+
+def test_ascii_appended_to_utf16_is_an_error(tmp_path, base):
+    more = "".join(f"{tick} {digest(tick)}\n" for tick in (20, 21))
+    (mixed := tmp_path / "mixed.txt").write_bytes(base.read_text().encode("utf-16") + more.encode())
+    with pytest.raises(dl.InputError, match=r"line 21: .* appended to a UTF-16 file"):
+        dl.compare_hashes(mixed, mixed)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ({"x": pd.Categorical([10])}, {"x": ["10"]}),
+        ({"x": [10], "y": ["10"]}, {"x": ["10"], "y": [10]}),
+    ],
+)
+def test_integers_never_meet_text_in_any_column(a, b):
+    with pytest.raises(dl.InputError, match="holds integers"):
+        dl.compare_hashes(*(pd.DataFrame({"tick": [0]} | run) for run in (a, b)))

@@ -28,14 +28,13 @@ def matched_channels(runs: Sequence[Stream]) -> list[Stream]:
                 f"the channels do not match: {model.name} has {', '.join(names)}, and {run.name} "
                 f"has {', '.join(run.channels)}; pick those to compare with --channels"
             )
-    if len({run.integers for run in runs}) > 1:
-        name = next(run.name for run in runs if run.integers)
-        raise InputError(
-            f"{name} holds integers and another run holds text, which may be hex or decimal; "
-            "make it text, as with .map('{:x}'.format)"
-        )
     for position in range(len(names)):
         alike = [own[position] for own in columns]
+        if any(numeric := [channel.integers for channel in alike]) and not all(numeric):
+            raise InputError(
+                f"{runs[numeric.index(True)].name} holds integers and another run holds text, "
+                "which may be hex or decimal; make it text, as with .map('{:x}'.format)"
+            )
         for own in columns:
             own[position] = own[position].like(*alike)
     pairs = zip(runs, columns, strict=True)

@@ -24,6 +24,8 @@ class Channel:
     shortest: int
     longest: int
     """The widths as they were written."""
+    integers: bool = False
+    """Set for a DataFrame's column of integers, whose spelling in a file is unknown."""
 
     @classmethod
     def from_digits(cls, digits: Array, shortest: int, longest: int) -> "Channel":

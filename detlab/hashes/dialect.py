@@ -23,8 +23,10 @@ HASH = re.compile(rb"(-?)((?:0[xX])?)([0-9a-fA-F]{1,64})")
 IGNORED = re.compile(rb"[-=+|\s,;:\"']*(?:#.*)?", re.DOTALL)
 _MAYBE_DATA = re.compile(rb"^[ \t,;\"']*-?[0-9a-fA-F].{0,8000}$", re.MULTILINE)
 # What pandas or a spreadsheet leaves in place of a number.
-_LOST_TICK = re.compile(rb'"?(nan|n/?a|-?inf\w*|null|#[A-Z/0]+[!?]|#N/A)"?[\s,;:]', re.IGNORECASE)
-_LONG_HEX = re.compile(rb"\b(?:0[xX])?[0-9a-fA-F]{8,}\b")
+_LOST_TICK = re.compile(
+    rb'"?(nan|n/?a|-?inf\w*|null|#[A-Z/0]+[!?]|#N/A|#{3,}(?=[,;]))"?[\s,;:]', re.IGNORECASE
+)
+_LONG_HEX = re.compile(rb"\A[^#]*?\b(?=\w*\d)(?:0[xX])?[0-9a-fA-F]{8,}\b")
 _WORD = re.compile(rb"""#|"([^"]*)"|'([^']*)'|([^\s#]+)""")
 
 
@@ -61,6 +63,14 @@ def cell_spans(line: bytes, separator: bytes) -> list[Span]:
 
 def cells_of(line: bytes, separator: bytes) -> list[bytes]:
     return [line[start:stop] for start, stop in cell_spans(line, separator)]
+
+
+def _is_appended_to_utf16(line: bytes) -> bool:
+    """Read as UTF-16, such lines become one line of CJK characters."""
+    if line.isascii():
+        return False
+    original = line[:8000].decode("utf-8", "ignore").encode("utf-16-le")
+    return bool(re.search(rb"[0-9][ \t,;:]+[0-9a-fA-Fx]{4,}\r?\n", original))
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,8 @@ class Dialect:
         starts_with_tick, hash_wide, ends_in_hashes = self._signs_of_damage
         if (lost := _LOST_TICK.match(line)) and hash_wide.search(line, lost.end()):
             return True
+        if _is_appended_to_utf16(line):
+            return True
         text = line[:8000].partition(b"#")[0].strip(b"\0")
         if tick := starts_with_tick.match(text):
             cells = cell_spans(text, self.separator)
@@ -125,30 +137,37 @@ class Dialect:
 
     def fault(self, line: bytes) -> str:
         """What is wrong with a line that `may_be_damaged`."""
+        if _is_appended_to_utf16(line):
+            return "it is ASCII text that was appended to a UTF-16 file"
         cells = cells_of(line[:8000], self.separator)
         if len(cells) != self.cells:
             return f"it has {len(cells)} cells, and the data has {self.cells}"
         if not re.fullmatch(self._tick, tick := cells[self.tick]):
-            hint = "; for hex ticks, use --tick-base 16" if HASH.fullmatch(tick) else ""
+            is_hex = HASH.fullmatch(tick) and not tick.startswith(b"-")
+            hint = "; for hex ticks, use --tick-base 16" if is_hex else ""
             return f"{quoted(tick, 40)} is not a tick{hint}"
         for column in self.columns:
             if not HASH.fullmatch(cells[column]):
                 return f"{quoted(cells[column], 70)} is not a hash of 1 to 64 hex digits"
         return "its tick does not fit in 63 bits"
 
-    def is_cut_off(self, line: bytes, shortest: int) -> bool:
-        """For a last line with no line end. `shortest` is the last column's width elsewhere."""
-        cells = cells_of(line, self.separator)
+    def is_cut_off(self, line: bytes, shortest: Sequence[int], last_tick: int) -> bool:
+        """For a last line with no line end. `shortest` is each channel's width elsewhere."""
+        cells, final = cells_of(line, self.separator), self.cells - 1
         if not 0 < len(cells) <= self.cells:
             return False
-        if not re.fullmatch(self._tick, cells[min(self.tick, len(cells) - 1)].lstrip(b"\"'")):
-            return False
         last = re.fullmatch(rb"[\"']?-?(?:0[xX])?([0-9a-fA-F]*)", cells[-1])
+        if len(cells) <= self.tick:
+            return bool(last)
+        if not re.fullmatch(self._tick, tick := cells[self.tick].lstrip(b"\"'")):
+            return False
         if len(cells) < self.cells:
             return bool(last) or len(cells) - 1 not in self.columns
-        if not last or self.cells - 1 not in self.columns:
+        if self.tick == final:
+            return len(tick) < 20 and int(tick, self.base) < last_tick
+        if not last or final not in self.columns:
             return False
-        return len(last[1]) < shortest or cells[-1][:1] in b"\"'"
+        return len(last[1]) < shortest[self.columns.index(final)] or cells[-1][:1] in b"\"'"
 
 
 def positional_names(total: int) -> list[str]:
@@ -259,6 +278,10 @@ def sniff(text: bytes, name: str, wanted: Sequence[str] | None, base: int) -> Di
 
     labels = header and _header_cells(header, separator, cells)
     # A garbled first line is no header: left out, it is reported like any other.
-    if not labels or (labels[0][-1:].isdigit() and labels[0].casefold() not in _INDEX_NAMES):
-        return dialect(None)
-    return dialect(labels)
+    return dialect(None if not labels or _could_be_data(labels) else labels)
+
+
+def _could_be_data(labels: list[str]) -> bool:
+    if not labels[0][-1:].isdigit() or labels[0].casefold() in _INDEX_NAMES:
+        return False
+    return not labels[0].isidentifier() or any(HASH.fullmatch(x.encode()) for x in labels[1:])

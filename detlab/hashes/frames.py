@@ -37,6 +37,7 @@ def stream_from_frame(data: Any, default_name: str, options: ReadOptions) -> Str
         columns = [pa.array(data.iloc[:, i]) for i in (ticks[0], *picked)]
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
         raise InputError(f"{name}: a column is not all text or all integers: {error}") from None
+    columns = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in columns]
     table = pa.Table.from_arrays(columns, ["tick", *(labels[i] for i in picked)])
     return _stream_from_table(table, Source(name), remarks, options)
 
@@ -64,8 +65,9 @@ def _stream_from_table(
             raise InputError(f"{name} row {start + block.fault[0]}: {block.fault[1]}")
         gathered.add(block)
     ticks, channels = gathered.ticks, dict(zip(names, gathered.channels, strict=True))
-    integers = any(pa.types.is_integer(column.type) for column in table.columns[1:])
-    stream = replace(Stream(source, name, ticks, channels, integers=integers), **remarks)
+    for channel, column in zip(gathered.channels, table.columns[1:], strict=True):
+        channel.integers = pa.types.is_integer(column.type)
+    stream = replace(Stream(source, name, ticks, channels), **remarks)
     return in_tick_order(stream, options, "row {}".format)
 
 

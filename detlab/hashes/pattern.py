@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +28,13 @@ class Pattern:
         """Set when matches are numbered from 0, for want of a tick."""
         return "tick" not in self.regex.groupindex
 
-    def is_cut_off(self, line: bytes, previous: bytes, shortest: int) -> bool:
+    def is_cut_off(self, line: bytes, previous: bytes, shortest: Sequence[int]) -> bool:
         """For a last line with no line end. `previous` is the line that matched before it."""
         text, model = line.decode("utf-8", "replace"), previous.decode("utf-8", "replace")
         if found := self.regex.search(text):
-            last = found[self.names[-1]] or ""
-            return len(last.lower().removeprefix("-").removeprefix("0x")) < shortest
+            last = max(self.names, key=self.regex.groupindex.__getitem__)
+            digits = (found[last] or "").lower().removeprefix("-").removeprefix("0x")
+            return len(digits) < shortest[self.names.index(last)]
         if not (earlier := self.regex.search(model)):
             return False
         start, shape = earlier.start(), _outline(text)

@@ -173,11 +173,14 @@ def read_stream(
 
 
 def _ends_cut_off(gathered: Gathered, rules: Dialect | Pattern) -> bool:
-    tail, shortest = gathered.tail, gathered.channels[-1].shortest if gathered.channels else 1
+    tail, shortest = (
+        gathered.tail,
+        [c.shortest for c in gathered.channels] or [1] * len(rules.names),
+    )
     if not tail or tail.endswith(b"\0"):
         return bool(tail)
     if isinstance(rules, Dialect):
-        return rules.is_cut_off(tail, shortest)
+        return rules.is_cut_off(tail, shortest, gathered.ticks[-1] if len(gathered.ticks) else 0)
     return rules.is_cut_off(tail, gathered.last_data_line, shortest)
 
 

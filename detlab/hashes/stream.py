@@ -1,6 +1,6 @@
 """One run's hashes in memory."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -27,8 +27,6 @@ class Stream:
     first_skipped_line: int | None = None
     repeats_dropped: int = 0
     cut_off_line: int | None = None
-    integers: bool = field(default=False, repr=False)
-    """Set for a DataFrame of integers, whose spelling in a file is unknown."""
 
     def remarks(self) -> dict[str, Any]:
         """What reading noticed, which the hashes alone do not show."""
