@@ -118,3 +118,16 @@ def test_the_demo_shows_all_three_faults(demo, demo_hashes):
     ]
     assert demo.findings.condition[0] == "args.ships >= 50"
     assert "ONLY the original writes these: world+0x30:1 (World.events.next_id)" in repr(demo)
+
+
+@pytest.mark.parametrize(
+    ("orig", "ours", "fragment"),
+    [
+        (lambda x: x, lambda x: ~x, "every bit inverted"),
+        (lambda x: abs(x * 7) & 255, lambda x: abs(x * 7), "the original is ours cut to 8 bits"),
+    ],
+)
+def test_a_pattern_without_a_cause_of_its_own_is_described(tmp_path, orig, ours, fragment):
+    inputs = random.Random(1).sample(range(-1000, 1000), 200)
+    r = judge(tmp_path, *(call(n, i32(orig(x)), i32(ours(x))) for n, x in enumerate(inputs)))
+    assert r.findings.cause[0] == "unknown" and fragment in r.findings.detail[0]

@@ -158,25 +158,29 @@ def sign(s: Sample) -> str | None:
     return None
 
 
-def _cuts(s: Sample) -> Iterator[tuple[str, Array]]:
+def _cuts(s: Sample, values: Array) -> Iterator[tuple[str, Array]]:
     if s.real and s.type != "f32":
-        yield "cut to a 32-bit float", to_single(_floats(s.orig)).astype(float)
+        yield "cut to a 32-bit float", to_single(_floats(values)).astype(float)
     for width in (8, 16, 32, 64) if s.whole else ():
         for signed in (False, True):
-            cut = wrap(s.orig, width, signed=signed)
-            fits = (wrap(s.orig, width, signed=not signed) == s.orig).all()
+            cut = wrap(values, width, signed=signed)
+            fits = (wrap(values, width, signed=not signed) == values).all()
             how = f"read as {'a signed' if signed else 'an unsigned'} {width}-bit number"
             yield how if fits else f"cut to {width} bits{', signed' * signed}", s.wrapped(cut)
 
 
+def _how_cut(s: Sample, whole: Array, short: Array) -> str | None:
+    for how, cut in _cuts(s, whole):
+        if nearly_all(hits := short == cut):
+            luck = shuffled_rate(cut.__eq__, short)
+            if convincing(hits, max(luck, 1 / 256)):
+                return f"{how} {_share(hits)}"
+    return None
+
+
 @cause("truncation")
 def truncation(s: Sample) -> str | None:
-    for how, cut in _cuts(s):
-        if nearly_all(hits := s.ours == cut):
-            luck = shuffled_rate(cut.__eq__, s.ours)
-            if convincing(hits, max(luck, 1 / 256)):
-                return f"ours is the original {how} {_share(hits)}"
-    return None
+    return (how := _how_cut(s, s.orig, s.ours)) and f"ours is the original {how}"
 
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
@@ -317,7 +321,7 @@ def scale(s: Sample) -> str | None:
             slack = 2 * _rounding_error(s)
             tries = [(ratio, s.orig * float(ratio), slack)]
         else:
-            slack = np.ones(1)
+            slack, largest = np.ones(1), float(np.abs(orig).max())
             factors = dict.fromkeys(_simple(ratio, most) for most in (1, 10, 100, 1000, 1 << 16))
             tries = [
                 (
@@ -326,7 +330,8 @@ def scale(s: Sample) -> str | None:
                     slack * (f.denominator > 1),
                 )
                 for f in factors
-                if f not in (0, 1)
+                # A fraction that only adds about one to a whole factor is that factor, miscounted.
+                if f not in (0, 1) and not 0 < abs(f - round(f)) * largest < 3
             ]
         for factor, expected, allowed in tries:
             luck = (2 * float(np.median(allowed)) + s.whole) / (2 * distance or 1)
@@ -357,4 +362,14 @@ def rounding(s: Sample) -> str | None:
         return None
     if not nearly_all(s.ours > s.orig) and not nearly_all(s.ours < s.orig):
         return f"whole numbers one apart, up and down, {_share(hits)}; no input shows the modes"
+    return None
+
+
+@cause("unknown")
+def without_a_name(s: Sample) -> str | None:
+    """Patterns that are worth a sentence, though no cause is named for them."""
+    if how := _how_cut(s, s.ours, s.orig):
+        return f"ours lacks a cut: the original is ours {how}"
+    if s.whole and convincing(hits := s.ours == s.wrapped(-s.orig - 1), 1 / s.span):
+        return f"ours is the original with every bit inverted {_share(hits)}"
     return None

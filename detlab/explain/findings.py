@@ -15,7 +15,7 @@ from detlab.explain.conditions import Condition, Inputs
 from detlab.explain.sample import MOST_DIFFS, OpenedCalls, Sample, lottery
 from detlab.text import clip, count
 from detlab.traces.evidence import Evidence
-from detlab.traces.pairs import NOTE, Note
+from detlab.traces.pairs import NOTE, Note, Pairs
 from detlab.traces.tables import WHYS, call_ids, why_codes
 from detlab.traces.verdicts import FieldDiffs, Verdicts
 
@@ -140,6 +140,10 @@ def _never_recovers(rows: Array, peers: Array) -> bool:
     return log_choose(len(peers), len(rows)) > -math.log(SIGNIFICANCE)
 
 
+def _whys(verdicts: Verdicts, pairs: Pairs) -> list[str]:
+    return [WHYS[code] for code in why_codes(verdicts, pairs).tolist()]
+
+
 def _cause(
     verdicts: Verdicts,
     diffs: FieldDiffs,
@@ -150,15 +154,18 @@ def _cause(
 ) -> tuple[str, str]:
     facts = verdicts.evidence.facts
     pairs = facts.pairs.take(chosen)
-    whys = [WHYS[code] for code in why_codes(verdicts, pairs).tolist()]
+    usual = ~np.isin(_whys(verdicts, pairs), _STRUCTURAL)
+    usual &= pairs.kind == np.bincount(pairs.kind).argmax()
+    # The reasons are known without opening a call, so they need not rest on a small sample.
+    pairs = facts.pairs.take(_diffs_in(facts.pairs.row, diffs, diffs.rows))
+    whys = _whys(verdicts, pairs)
     structural = np.isin(whys, _STRUCTURAL)
-    usual = ~structural & (pairs.kind == np.bincount(pairs.kind).argmax())
-    if usual.sum() >= NEARLY_ALL * len(pairs):
+    if min(usual.mean(), 1 - structural.mean()) >= NEARLY_ALL:
         sample = Sample(verdicts, diffs, chosen[usual], calls, peers)
         for name, test in CAUSES:
             if detail := test(sample):
                 return name, detail
-        if whys[int(usual.argmax())] != "hash":
+        if Counter(whys).most_common(1)[0][0] != "hash":
             return "unknown", _unexplained(sample)
     elif structural.sum() < NEARLY_ALL * len(pairs):
         mixed = ", ".join(f"{times:,} {why}" for why, times in Counter(whys).most_common())
