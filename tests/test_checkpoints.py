@@ -281,3 +281,46 @@ def test_export_tells_the_kind_from_the_content(tmp_path, cli):
     for kind, files in inputs.items():
         assert cli("export", *files, "-o", tmp_path / kind)[0] == 0
         assert cli(kind, tmp_path / kind)[0] == int(kind in ("hashes", "trace"))
+
+
+def test_events_with_every_field_ignored_or_an_overflow_are_not_ok(tmp_path):
+    log = events("ab")
+    assert dl.compare_events(log, log, ignore="tick,kind,machine,actor,data").exit_code == 2
+    (huge := tmp_path / "huge.jsonl").write_text('{"sequence":0,"tick":0,"kind":"a","data":1e400}')
+    with pytest.raises(dl.InputError, match="line 1: Out of range"):
+        dl.compare_events(huge, huge)
+
+
+def test_a_golden_without_a_hashed_step_is_named(tmp_path):
+    golden = json.loads((CORPUS / "base.json").read_text())
+    (tmp_path / "a.json").write_text(json.dumps(golden))
+    (other := tmp_path / "b.json").write_text(
+        json.dumps(golden | {"scenario": "idle", "step_state_hashes": []})
+    )
+    found = dl.compare_corpus(tmp_path, tmp_path)
+    assert "no step's state was compared in: idle" in repr(found)
+    assert [case.outcome for case in found.cases()] == [None, "skipped"]
+    other.write_text(json.dumps(golden | {"step_state_hashes": [{"step": 0, "hash": None}]}))
+    with pytest.raises(dl.InputError, match=r"step_state_hashes\[0\].hash"):
+        dl.compare_corpus(other, other)
+
+
+def test_a_bisection_keeps_its_step_when_the_state_is_not_json():
+    class Drifting:
+        def __init__(self, x=0.0):
+            self.x = x
+
+        def step(self, amount):
+            self.x += amount
+
+        def hash(self):
+            return np.array([self.x, 0])
+
+        def fork(self):
+            return Drifting(self.x)
+
+        def export(self):
+            return {"x": self.x}
+
+    found = dl.bisect(Drifting, Drifting, [1, 1, 1], [1, float("nan"), 1])
+    assert (found.step, found.snapshots) == (1, None) and "the snapshots: B is" in repr(found)

@@ -125,7 +125,7 @@ class Bisection(Finished):
             ]
         if self.snapshots is not None:
             leads += self.snapshots.leads()[:rows]
-        unchecked = ["any state that the hash leaves out"]
+        unchecked = [*self._state.get("left_out", ()), "any state that the hash leaves out"]
         if self.unprobed:
             unchecked.insert(
                 0,

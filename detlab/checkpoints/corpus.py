@@ -123,6 +123,10 @@ def _tables(found: dict[str, GoldenDiff]) -> dict[str, pa.Table]:
     }
 
 
+def _has_no_step(scenario: dict[str, Any]) -> bool:
+    return not scenario["diffs"] and scenario["last_agreed_step"] is None
+
+
 class CorpusComparison(Finished):
     """What `compare_corpus` gives."""
 
@@ -212,9 +216,11 @@ class CorpusComparison(Finished):
         for row in self._built["steps"].to_pylist():
             if row["series"] == MAIN_SERIES[0] and row["state"] != "unchecked":
                 sampled[row["scenario"]].append(row["step"])
-        unchecked = ["anything that the goldens do not pin"]
+        unchecked = ["anything that the goldens do not pin, and any file not named .json"]
         if between := sum(steps[-1] - steps[0] + 1 - len(steps) for steps in sampled.values()):
             unchecked.insert(0, f"the state at {count(between, 'step')} between samples")
+        if stepless := [row["scenario"] for row in scenarios if _has_no_step(row)]:
+            unchecked.insert(0, f"no step's state was compared in: {listing(stepless)}")
         sections = [
             list_section("Where to look", leads, total=len(leads), most=rows, where=".scenarios"),
             arrow_section("Series and pins that differ", self._built["parts"], 4 * rows, ".parts"),
@@ -224,7 +230,11 @@ class CorpusComparison(Finished):
 
     def cases(self) -> list[Case]:
         return [
-            Case(row["scenario"], "failure" if row["diffs"] else None, count(row["diffs"], "diff"))
+            Case(row["scenario"], "skipped", "no step's state was compared")
+            if _has_no_step(row)
+            else Case(
+                row["scenario"], "failure" if row["diffs"] else None, count(row["diffs"], "diff")
+            )
             for row in self._scenarios
         ]
 

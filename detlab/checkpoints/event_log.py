@@ -112,6 +112,7 @@ def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
                 if not line.strip():
                     continue
                 raw = parse_json(line)
+                json.dumps(raw, allow_nan=False)  # 1e400 would be keyed as null
             event = msgspec.convert(raw, _Event)
             if event.tick >> 64:
                 raise ValueError("tick: does not fit in 64 bits")

@@ -22,7 +22,7 @@ from detlab.checkpoints.documents import (
     sources_of,
     which_is_which,
 )
-from detlab.checkpoints.event_log import LABELS, EventLog, content_of, read_log
+from detlab.checkpoints.event_log import FIELDS, LABELS, EventLog, content_of, read_log
 from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.errors import UsageError
 from detlab.jsondiff import Difference, differences
@@ -137,7 +137,8 @@ class EventComparison(Comparison):
     def result(self) -> str:
         if len(self.differing) or self.off_chain:
             return "DIVERGED"
-        return "OK" if self.same else "NOTHING_COMPARED"
+        some_field = not set(FIELDS[1:]) <= set(self._options["ignore"])
+        return "OK" if self.same and some_field else "NOTHING_COMPARED"
 
     def events_at(self, rows: slice | Array) -> pa.Table:
         a, b = (

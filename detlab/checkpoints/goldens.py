@@ -21,7 +21,7 @@ _GROUPS = ("events", "checkpoint")
 
 class _Sample(msgspec.Struct):
     step: Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
-    hash: Raw
+    hash: str | int
 
 
 def is_golden(document: Document) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 
 from detlab.arrays import table_from_rows
 from detlab.checkpoints.bisection import Bisection
-from detlab.checkpoints.events import EventComparison, compare_events
-from detlab.checkpoints.snapshots import SnapshotComparison, compare_snapshots
-from detlab.errors import UsageError
+from detlab.checkpoints.events import compare_events
+from detlab.checkpoints.snapshots import compare_snapshots
+from detlab.errors import DetlabError, UsageError
 from detlab.source import Source
 from detlab.text import clip
 
@@ -20,6 +20,11 @@ class Simulation(Protocol):
     def step(self, action: Any, /) -> object: ...
     def hash(self) -> object: ...
     def export(self) -> Any: ...
+
+
+def _hash_of(simulation: Simulation) -> Any:
+    found = simulation.hash()
+    return found.tobytes().hex() if isinstance(found, np.ndarray) else found
 
 
 class _Side:
@@ -53,7 +58,7 @@ class _Side:
         for action in self.actions[self.done : steps]:
             self.live.step(action)
         self.done = steps
-        return self.live.hash()
+        return _hash_of(self.live)
 
     def reproduces(self, final: Any) -> bool:
         """Whether a checkpoint, and a fresh instance if there is a factory, end the same way."""
@@ -63,7 +68,7 @@ class _Side:
             fresh = self._make()
             for action in self.actions:
                 fresh.step(action)
-            same = fresh.hash() == final
+            same = _hash_of(fresh) == final
         return bool(same)
 
     def export(self) -> Any:
@@ -112,12 +117,21 @@ def bisect(
     finals = zip("AB", sides, probes[len(own)], strict=False)
     unstable = [name for name, side, final in finals if not side.reproduces(final)]
     parted = None if unstable else _search(sides, agree, probes, full_scan)
-    state = {"steps": len(own), "unstable": unstable, "parted": parted, "actions": None}
+    state: dict[str, Any] = {
+        "steps": len(own),
+        "unstable": unstable,
+        "parted": parted,
+        "actions": None,
+    }
     rows = ((steps, str(x), str(y), same) for steps, (x, y, same) in sorted(probes.items()))
     schema = {"steps_done": np.int64, "a": str, "b": str, "agree": bool}
     result = Bisection([Source("A"), Source("B")], state, {"probes": table_from_rows(schema, rows)})
     if parted is not None:
-        result.snapshots, result.events = _across(sides, parted)
+        for name, compare in _across(sides, parted).items():
+            try:
+                setattr(result, name, compare())
+            except DetlabError as error:  # the step is known all the same
+                state.setdefault("left_out", []).append(f"the {name}: {error}")
         if parted:
             result.action, result.action_b = own[parted - 1], other[parted - 1]
             state["actions"] = [clip(repr(x), 400) for x in (result.action, result.action_b)]
@@ -152,10 +166,8 @@ def _search(
     return high
 
 
-def _across(
-    sides: Sequence[_Side], steps: int
-) -> tuple[SnapshotComparison, EventComparison | None]:
-    """The states just after the parting step, and the events of that step alone."""
+def _across(sides: Sequence[_Side], steps: int) -> dict[str, Callable[[], Any]]:
+    """How to compare the states just after the parting step, and the events of that step alone."""
     states, events = [], []
     for side in sides:
         side.rewind()
@@ -164,4 +176,5 @@ def _across(
         states.append(side.export())
         if (log := side.events()) is not None:
             events.append(log[earlier:])
-    return compare_snapshots(*states), compare_events(*events) if len(events) == 2 else None
+    parts: dict[str, Callable[[], Any]] = {"snapshots": lambda: compare_snapshots(*states)}
+    return parts | {"events": lambda: compare_events(*events)} if len(events) == 2 else parts
