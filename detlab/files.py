@@ -4,6 +4,7 @@ import codecs
 import io
 import itertools
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -50,12 +51,11 @@ def chunk_bytes(chunk: Chunk) -> bytes:
 
 def chunks(source: Source, size: int, *, max_line: int | None = None) -> Generator[Chunk]:
     """Cut a file at line ends into chunks of about `size` bytes."""
-    import webencodings  # here, because workers never need them
-    from xopen import xopen
+    import webencodings  # here, because workers never need it
 
     assert source.path is not None
     max_line = max_line or MAX_LINE_BYTES
-    with os_errors("read", source.name), xopen(source.path, "rb", threads=0) as stream:
+    with os_errors("read", source.name), _opened(source.path) as stream:
         pieces = _pieces(source, stream)
         head = next(pieces, b"")
         encoding = webencodings.decode(head[:4], "utf-8")[1]
@@ -85,6 +85,29 @@ def joined_text(source: Source, pieces: Iterable[Chunk], limit: int) -> bytes:
     return b"".join(parts)
 
 
+def _opened(path: Path) -> IO[bytes]:
+    from xopen import xopen
+
+    stream = xopen(path, "rb", threads=0)
+    # The xz and bzip2 readers take a damaged later stream for the end, and have no option.
+    reader = getattr(getattr(stream, "_buffer", None), "raw", None)
+    if reader is not None and hasattr(reader, "_trailing_error"):
+        reader._trailing_error = ()
+    return stream
+
+
+def _lost_with_the_error(path: Path, start: int) -> bytes:
+    """A decompressor that fails drops the piece it was filling, with a crash's last records."""
+    found = bytearray()
+    with suppress(Exception), _opened(path) as stream:
+        read: Any = stream.read1  # type: ignore[attr-defined]
+        while start and (piece := read(min(start, _PIECE_BYTES))):
+            start -= len(piece)
+        while len(found) < _PIECE_BYTES and (piece := read(1)):
+            found += piece
+    return bytes(found)
+
+
 def _pieces(source: Source, stream: Any) -> Iterator[bytes]:
     limit = max(EXPANSION_FLOOR_BYTES, MAX_EXPANSION * (source.size or 0))
     total = 0
@@ -92,6 +115,8 @@ def _pieces(source: Source, stream: Any) -> Iterator[bytes]:
         try:
             piece = stream.read1(_PIECE_BYTES)
         except Exception as error:  # each decompressor has its own class of error
+            if source.path and source.path.is_file():
+                yield _lost_with_the_error(source.path, total)
             raise CutOffError(f"{source.name} is cut off or damaged: {error}") from None
         if not piece:
             return
@@ -151,8 +176,8 @@ def _whole_lines(
                 yield bytes(memoryview(pending)[:whole])
                 pending, position, whole = pending[whole:], position + whole, 0
     except CutOffError:
-        if whole:
-            yield bytes(pending[:whole])
+        if pending:
+            yield bytes(pending)
         raise
     if pending:
         yield bytes(pending)

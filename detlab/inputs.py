@@ -28,6 +28,8 @@ def kind_of(path: PathLike) -> str:
             names = [child.name.lower() for child in folder.iterdir()]
         logs = any(".jsonl" in name or ".ndjson" in name for name in names)
         return "corpus" if not logs and any(".json" in name for name in names) else "trace"
+    if folder.exists() and not folder.is_file():
+        raise UsageError(f"{path} is a pipe or device, which cannot be read twice: save it first")
     head = b""
     with (
         closing(chunks(Source.of(path), _HEAD_BYTES, max_line=1 << 31)) as pieces,
@@ -40,7 +42,9 @@ def kind_of(path: PathLike) -> str:
 def kind_of_text(head: bytes) -> str:
     head = head.lstrip()
     if not re.match(rb'\{\s*["}]|\[\s*[\[{\]"]|\[[-\d.,\s]*\]\s*\Z', head):
-        return "hashes"
+        # A log may open with a banner, or with the rest of a line if it was rotated.
+        record = re.search(rb'^\{.*"call_id".*', head[:_HEAD_BYTES], re.MULTILINE)
+        return "trace" if record and _has(record[0], b"mode", b"args") else "hashes"
     if _has(head, b"corpus_version") or _has(head, b"step_state_hashes"):
         return "corpus"
     first = head[: _HEAD_BYTES * 64].partition(b"\n")[0]

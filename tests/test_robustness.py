@@ -1,7 +1,9 @@
 """Limits, crashes' leavings, workers and terminals."""
 
+import bz2
 import gzip
 import json
+import lzma
 import os
 import signal
 import subprocess
@@ -124,6 +126,38 @@ def test_a_file_that_changes_while_it_is_read(tmp_path, monkeypatch):
     assert grown.result == "INVALID" and "changed while it was read" in repr(grown)
     with pytest.raises(dl.InputError, match="truncated while"):
         read_after(lambda: os.truncate(log, 10))
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("later", ["damaged", "plain"])
+def test_a_later_stream_that_cannot_be_read_is_not_the_end(tmp_path, compress, later):
+    good, bad = (f"{json.dumps(call(n, i32(0), i32(n)))}\n".encode() for n in (0, 1))
+    packed = bytearray(compress(bad))
+    packed[len(packed) // 2] ^= 255
+    (log := tmp_path / "log").write_bytes(compress(good) + (bad if later == "plain" else packed))
+    assert dl.compare_trace(log).result == "INVALID"
+
+
+@pytest.mark.parametrize("calls", [20, 3000])
+def test_a_cut_off_gzip_keeps_every_whole_record(tmp_path, calls):
+    text = write(tmp_path / "plain.jsonl", *map(call, range(calls))).read_bytes()
+    (log := tmp_path / "log.jsonl.gz").write_bytes(gzip.compress(text)[:-4])
+    r = dl.compare_trace(log)
+    assert (r.result, r.totals["calls"]) == ("INVALID", calls)
+
+
+@posix
+def test_a_pipe_is_not_half_read_to_tell_its_kind(tmp_path, cli):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    code, _, err = cli("export", pipe, "-o", tmp_path / "out")
+    assert code == 2 and "cannot be read twice" in err
+
+
+def test_a_folder_includes_a_log_whose_first_line_is_not_a_record(tmp_path):
+    write(tmp_path / "a.jsonl", call(0, i32(0)))
+    write(tmp_path / "a.jsonl.1", '0,"v":1}}', call(0, i32(0), i32(1)))
+    r = dl.compare_trace(tmp_path)
+    assert (r.result, r.totals["diverged"]) == ("INVALID", 1)
 
 
 def test_a_script_needs_no_main_guard(tmp_path, large):

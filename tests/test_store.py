@@ -9,7 +9,7 @@ import duckdb
 import pandas as pd
 import polars
 import pytest
-from logs import assert_same_tables, call, i32, judge, struct, tv
+from logs import assert_same_tables, call, i32, judge, struct, tv, write
 
 import detlab as dl
 from detlab.store import export, folder
@@ -188,6 +188,7 @@ def test_history_marks_each_path(tmp_path, cli):
         [call(0, i32(0))],
         [call(0, side={"s": (None, struct(a=i32(0)), i32(0))})],
         [call(0, side={"s": (None, i32(0), i32(0))}), "{"],
+        [call(0, side={"s": (None, struct(b=i32(0)), struct(b=i32(0)))})],
     ],
 )
 def test_a_path_that_was_not_reached_is_not_fixed(tmp_path, later):
@@ -196,6 +197,33 @@ def test_a_path_that_was_not_reached_is_not_fixed(tmp_path, later):
     )
     judge(tmp_path, *later).to_parquet(tmp_path / "s/2")
     assert dl.history(tmp_path / "s").status["H", "side.s.after.v.a"] == "not checked"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "path"),
+    [
+        (struct(a=tv("list", [i32(1)])), "ret.v.a.v[*]"),
+        (struct(a=tv("list", [])), "ret.v.a"),
+        (struct(a=tv("list", [i32(0)]), b=i32(0)), "ret.v.b"),
+    ],
+)
+def test_an_inner_path_that_agrees_again_is_fixed(tmp_path, wrong, path):
+    right = struct(a=tv("list", [i32(0)]))
+    for run, ours in enumerate((wrong, right)):
+        judge(tmp_path, call(0, right, ours)).to_parquet(tmp_path / f"s/{run}")
+    assert dl.history(tmp_path / "s").status == {("H", path): "fixed"}
+
+
+def test_an_export_keeps_its_strictness_beside_another_log(tmp_path):
+    clean = write(tmp_path / "clean.jsonl", call(0, i32(0)))
+    strict = dl.compare_trace(clean, strict_coverage=True).to_parquet(tmp_path / "strict")
+    assert dl.compare_trace(strict, clean).result == "DIVERGED"
+    exact = dl.compare_trace(clean, tolerance={"*": {"ptr": "exact"}}).to_parquet(
+        tmp_path / "exact"
+    )
+    with pytest.raises(dl.UsageError, match="give the one to use"):
+        dl.compare_trace(exact, clean)
+    assert dl.compare_trace(exact, clean, ftol=0).ok
 
 
 def test_a_void_result_or_a_looser_tolerance_is_no_plain_fix(tmp_path):

@@ -307,3 +307,13 @@ def test_a_folder_gives_its_logs_by_content_too_and_names_its_subfolders(tmp_pat
     (tmp_path / "older").mkdir()
     r = dl.compare_trace(tmp_path)
     assert r.diffs.log.tolist() == ["a.jsonl.1"] and "not searched for logs: older" in repr(r)
+
+
+def test_a_field_named_after_does_not_hide_a_repeated_bare_region(tmp_path):
+    value = struct(after=i32(1))
+    golden = write(
+        tmp_path / "g.jsonl", *(call(n, side={"n": (None, value, value)}) for n in (0, 1))
+    )
+    answer = '{"call_id":%d,"ret":null,"side":{%s"n":' + json.dumps(value) + "}}"
+    impl = write(tmp_path / "i.jsonl", answer % (0, ""), answer % (1, '"n":{"t":"i32","v":5},'))
+    assert "'n' is repeated" in repr(dl.replay(golden, impl))

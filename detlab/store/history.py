@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from detlab.arrays import Array, labels, numbers, table_from_rows, table_of
 from detlab.comparison import SUMMARY_ROWS, Tabular, table
@@ -39,6 +41,8 @@ class Run:
     failing: dict[Key, int] = field(default_factory=dict)
     compared: dict[str, int] = field(default_factory=Counter)
     regions: dict[str, set[str]] = field(default_factory=dict)
+    extras: set[Key] = field(default_factory=set)
+    """The fields that only ours had, for which going away is the fix."""
 
     def columns(self, name: str, *columns: str) -> Any:
         found = read_parquet(self.export.checked(f"{name}.parquet"), list(columns))
@@ -47,8 +51,11 @@ class Run:
     def read(self) -> None:
         manifest = self.export.manifest
         if manifest.kind == "trace":
-            found = self.columns("findings", "hook", "path", "calls")
-            self.failing = {(hook, path): calls for hook, path, calls in found}
+            for hook, path, calls, cause in self.columns(
+                "findings", "hook", "path", "calls", "cause"
+            ):
+                self.failing[hook, path] = calls
+                self.extras |= {(hook, path)} if cause == "extra" else set()
             for hook, compared in self.columns("hooks", "hook", "compared"):
                 self.compared[hook] += compared
             for hook, regions, returns in self.columns("coverage", "hook", "regions", "returns"):
@@ -58,6 +65,19 @@ class Run:
             self.compared[manifest.kind] = int(manifest.result != "NOTHING_COMPARED")
             if manifest.result == "DIVERGED":
                 self.failing[manifest.kind, "result"] = 1
+
+    @cached_property
+    def fields(self) -> set[Key]:
+        """Each path at or under which ours has a value. This reads the largest table."""
+        file = self.export.checked("values.parquet")
+        leaves = pq.read_table(file, columns=["hook", "path"], read_dictionary=["hook", "path"])
+        found = leaves.unify_dictionaries().group_by(["hook", "path"]).aggregate([]).to_pydict()
+        ours = {
+            (hook, fold(path).removeprefix("ours."))
+            for hook, path in zip(found["hook"], found["path"], strict=True)
+            if path.startswith("ours.")
+        }
+        return ours | {(hook, parent) for hook, path in ours for parent in _parents(path)}
 
     def calls(self, hook: str, path: str) -> int:
         """How many calls diverged there, or UNCHECKED."""
@@ -74,9 +94,12 @@ class Run:
         elif re.match(r"ret\b", path):
             reached *= "ret" in self.regions.get(hook, ())
         # Nothing under a value is compared once its type or presence differs.
-        above = (path[: dot.start()] for dot in re.finditer(r"[.\[]", path))
-        hidden = max((self.failing.get((hook, parent), 0) for parent in above), default=0)
+        hidden = max((self.failing.get((hook, parent), 0) for parent in _parents(path)), default=0)
         return 0 if reached > hidden else UNCHECKED
+
+
+def _parents(path: str) -> Iterator[str]:
+    return (path[: dot.start()] for dot in re.finditer(r"[.\[]", path))
 
 
 def _status(calls: Array) -> str:
@@ -121,6 +144,11 @@ class History(Tabular):
         self.names = [run.name for run in runs]
         keys = dict.fromkeys(key for run in runs for key in run.failing)
         rows = {key: np.array([run.calls(*key) for run in runs]) for key in keys}
+        extras = {key for run in runs for key in run.extras}
+        for key, calls in rows.items():
+            named = key[1] not in ("call", "hook", "result") and key not in extras
+            if calls[-1] == 0 and named and key not in runs[-1].fields:
+                calls[-1] = UNCHECKED
         self.status = {key: _status(calls) for key, calls in rows.items()}
         self.calls = {
             key: rows[key] for key in sorted(keys, key=lambda k: STATUSES.index(self.status[k]))
@@ -174,7 +202,7 @@ class History(Tabular):
         last = self._runs[-1]
         headline = (
             f"{count(len(self.names), 'run')}, the last {last.name} "
-            f"({last.export.manifest.result}): {tally or 'no divergence in any'}."
+            f"({last.export.manifest.result}): {tally or 'no diverging call in any'}."
         )
         unsure = ("INVALID", "INCOMPLETE", "NOTHING_COMPARED", "VALID")
         weak = [run.name for run in self._runs if run.export.manifest.result in unsure]

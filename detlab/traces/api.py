@@ -1,5 +1,6 @@
 """The entry points for traces."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -70,6 +71,7 @@ def compare_trace(
         unchanged = chosen == exports[0].options and not options.get("layout")
         return exports[0] if unchanged else _judged(exports[0].evidence, chosen, options)
     chosen = _options(options, Options(unread_folders=_subfolders((log, *more))))
+    chosen = _with_those_of(exports.values(), chosen)
     known = [exports.get(i, item) for i, item in enumerate(given)]
     paths = [item for item in known if isinstance(item, str | os.PathLike)]
     read = iter(read_logs(sources_at(paths), chosen.overrides, executor))
@@ -134,6 +136,19 @@ def _options(given: Judging, earlier: Options) -> Options:
         name = old.exported_to.name if old.exported_to else old.evidence.log_names[0]
         changes["baseline"] = Baseline.of(name, old.verdicts, old.hook_coverage)
     return replace(earlier, **changes)
+
+
+def _with_those_of(exports: Iterable[TraceComparison], chosen: Options) -> Options:
+    """An export must not pass just because another input stands beside it."""
+    for export in exports:
+        if export.options.overrides.entries and not chosen.overrides.entries:
+            raise UsageError(
+                f"{export.exported_to} was judged under the tolerance "
+                f"{json.dumps(export.options.overrides.entries)}: give the one to use for all"
+            )
+        if export.options.strict_coverage:
+            chosen = replace(chosen, strict_coverage=True)
+    return chosen
 
 
 def _is_log(path: Path) -> bool:

@@ -84,7 +84,8 @@ class LineReader(Generic[R]):
                 if unusual:
                     record = self._usual(index, record)
                 ours = record.ours
-                if afters[index] != len(record.side) + (0 if ours is None else len(ours.side)):
+                regions = len(record.side) + (0 if ours is None else len(ours.side))
+                if afters[index] != regions or (unusual and self._bare):
                     _screen_repeats(line, record)
             except REFUSALS:
                 record = self._read_carefully(index, line)
