@@ -8,7 +8,7 @@ import random
 import re
 import subprocess
 import sys
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +20,7 @@ from logs import assert_same_tables, diffs
 import detlab as dl
 from detlab import record
 from detlab.record.emit import typed
+from detlab.record.hash_writer import digest
 
 ALL = record.complete("nothing else")
 SOME = record.partial(record.unmodelled("more", "low"))
@@ -147,6 +148,44 @@ def test_ours_gets_offsets_and_inner_views_as_they_were(log):
     hook = log.hook("H", read, read, coverage=ALL, regions=lambda _, world: {"world": world})
     assert hook(ctypes.byref((ctypes.c_int * 3)(1, 2, 3), 8), world) == 3
     dl.assert_ok(log.judge())
+
+
+class Lcg(random.Random):
+    def seed(self, a=1):
+        self.state = a or 1
+
+    def random(self):
+        self.state = (self.state * 214013 + 2531011) % 2**32
+        return self.state / 2**32
+
+
+def test_a_subclass_keeps_its_own_state_for_ours_and_in_the_log(log):
+    options = {"coverage": ALL, "regions": lambda rng: {"rng": rng}}
+    same = log.hook("same", Lcg.random, Lcg.random, **options)
+    empty = log.hook("empty", Lcg.random, lambda rng: Lcg(rng.state).random(), **options)
+    masked = log.hook("masked", lambda m: int(m.data.sum()), lambda m: int(m.sum()), coverage=ALL)
+    same(rng := Lcg(7))
+    empty(rng)
+    masked(np.ma.array([1, 2], mask=[0, 1]))
+    assert diffs(log.judge()) == [(1, "side.rng.after.v.state", "exact"), (2, "ret", "exact")]
+
+
+@pytest.mark.parametrize("value", [Mood.ANGRY, np.float32(1), np.True_, deque([1])])
+def test_a_region_may_be_any_value_that_is_reached_from_an_argument(log, value):
+    log.hook("H", bool, bool, coverage=ALL, regions=lambda point: {"x": point.x})(Point(value))
+    dl.assert_ok(log.judge())
+
+
+def test_a_declared_type_narrows_a_numpy_result(log):
+    log.hook("H", abs, np.abs, coverage=ALL, returns="i32")(-3)
+    dl.assert_ok(log.judge())
+
+
+def test_objects_in_a_structured_array_are_hashed_by_value():
+    state = np.array([(1, [])], [("hp", "i4"), ("orders", "O")])
+    before = digest(state)
+    state["orders"][0].append(1)
+    assert digest(state) != before
 
 
 def test_any_buffer_may_be_both_region_and_guard(log):
@@ -282,6 +321,7 @@ def holding(value, **attributes):
     [
         random.Random,
         np.random.default_rng,
+        np.random.RandomState,
         lambda n: holding(Slotted(), hidden=n, shown=0),
         lambda n: holding(Tagged([1]), tag=n),
         lambda n: holding(Point(0), extra=n),
@@ -297,7 +337,9 @@ def test_no_state_of_an_object_is_dropped(make):
     assert typed(make(1)) == typed(make(1)) != typed(make(2))
 
 
-@pytest.mark.parametrize("value", [iter([1]), io.BytesIO(), object(), print, lambda: 1])
+@pytest.mark.parametrize(
+    "value", [iter([1]), io.BytesIO(), object(), print, lambda: 1, {object(): 1}]
+)
 def test_an_object_with_hidden_state_is_refused(value):
     with pytest.raises(dl.UsageError, match="cannot be recorded"):
         typed(value)

@@ -7,7 +7,7 @@ import json
 import math
 import random
 import re
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from types import BuiltinFunctionType, SimpleNamespace
@@ -21,7 +21,6 @@ from detlab.traces.pairs import JSON_SAFE
 INLINE_MAX = 256
 MOST_ELEMENTS = 4096
 _HEAD_BYTES = 32
-_TWISTER_FIELDS = ("mt", "mti", "gauss_next")
 
 _SHORT_ESCAPE = re.compile(r"\\(.)")
 _LONG_ESCAPES = {"b": r"\u0008", "f": r"\u000c"}
@@ -87,7 +86,11 @@ def typed(value: Any) -> str:
 
 
 def typed_as(tag: str | None, value: Any) -> str:
-    """With a declared type for a plain Python number. One that does not fit keeps its own."""
+    """With a declared type for a Python or NumPy number. One that does not fit keeps its own."""
+    if tag and isinstance(value, np.generic) and value.dtype.char in "bhilqBHILQefd":
+        number = value.item()
+        fits = tag in ("f32", "f64") if type(number) is float else tag in RANGES
+        value = number if fits else value
     kind = type(value)
     if kind is int and tag in RANGES and RANGES[tag][0] <= value < RANGES[tag][1]:
         return scalar(tag, value)
@@ -210,7 +213,9 @@ def _encoder(kind: Any) -> Encoder:
     if among(ctypes.Array):
         return _ctypes_array(kind)
     if among(random.Random):
-        return lambda value: typed(dict(zip(_TWISTER_FIELDS, _twister_state(value), strict=True)))
+        return _twister
+    if among(np.random.RandomState):
+        return lambda value: typed(value.get_state(legacy=False))
     if among(np.random.Generator):
         return lambda value: typed(json.dumps(value.bit_generator.state, default=list))
     if among(tuple) and hasattr(kind, "_fields"):
@@ -219,16 +224,19 @@ def _encoder(kind: Any) -> Encoder:
         return _with_attributes(lambda value: typed(list(value.items())))
     if among(Mapping):
         return _with_attributes(_mapping) if among(dict) else _mapping
-    if among(list, tuple):
+    if among(list, tuple, deque):
         return _with_attributes(lambda value: container("list", map(typed, value)))
     if among(set, frozenset):
         return _with_attributes(lambda value: container("set", sorted(map(typed, value))))
     return _plain_object
 
 
-def _twister_state(generator: random.Random) -> tuple[Any, ...]:
-    _, words, gauss_next = generator.getstate()
-    return np.array(words[:-1], np.uint32).tobytes(), words[-1], gauss_next
+def _twister(generator: random.Random) -> str:
+    """With its attributes, where a subclass keeps a generator of its own."""
+    *words, index = random.Random.getstate(generator)[1]
+    return _mapping(
+        {"mt": np.array(words, np.uint32).tobytes(), "mti": index} | _attributes(generator)
+    )
 
 
 def _attributes(value: Any) -> dict[str, Any]:
@@ -250,6 +258,8 @@ def _with_attributes(encode: Encoder) -> Encoder:
 
 
 def _mapping(value: Mapping[Any, Any]) -> str:
+    if any(type(key) is not str and " at 0x" in str(key) for key in value):
+        raise UsageError("a dict's key has no text but its address, so it cannot be recorded")
     if len(set(map(str, value))) < len(value):
         raise UsageError("two keys of a dict have the same text, so one would hide the other")
     return record([(key, typed(member)) for key, member in value.items()])
@@ -268,7 +278,7 @@ def typed_argument(tag: str | None, name: str | None, value: Any) -> str:
     """An argument is never compared, so one that cannot be recorded shows as its address."""
     try:
         text = typed_as(tag, value)
-    except (UsageError, RecursionError):
+    except Exception:
         text = scalar("ptr", id(value))
     # In `bytes`, n is the length.
     return (

@@ -21,7 +21,8 @@ def digest(state: Any) -> str:
         return f"{int(state) % 2**64:016x}"
     try:
         view = memoryview(state)
-        whole = view.format != "O" and not isinstance(state, np.ma.MaskedArray)
+        has_objects = "O" in re.sub(":[^:]*:", "", view.format)  # less its fields' names
+        whole = not has_objects and not isinstance(state, np.ma.MaskedArray)
     except (TypeError, ValueError):
         whole = False
     data = view.tobytes() if whole else typed(state).encode()

@@ -4,6 +4,7 @@ import array
 import copy
 import ctypes
 import mmap
+import random
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from detlab.errors import UsageError
 from detlab.record.emit import ByReference, SimpleCType
 
 _CTYPES = (ctypes.Structure, ctypes.Union, ctypes.Array, SimpleCType)
-_VIEWABLE = (*_CTYPES, bytearray, memoryview, np.ndarray)
+_PLAIN_BUFFERS = (bytearray, memoryview, np.ndarray)
 _IMMUTABLE = frozenset({int, float, bool, str, bytes, type(None)})
 
 
@@ -65,7 +66,8 @@ def _view_like(model: Any, block: Any, offset: int) -> Any:
 
 def _overlapping(values: Iterable[Any]) -> list[_Group]:
     """The buffers among these values, in groups that share memory."""
-    distinct = {id(value): value for value in values if isinstance(value, _VIEWABLE)}
+    # A subclass, such as a masked array, is more than its bytes.
+    distinct = {id(v): v for v in values if type(v) in _PLAIN_BUFFERS or isinstance(v, _CTYPES)}
     buffers = [(place, value) for value in distinct.values() if (place := extent(value))]
     groups: list[_Group] = []
     for place, value in sorted(buffers, key=lambda item: item[0]):
@@ -119,6 +121,12 @@ def private_copy(arguments: Sequence[Any]) -> list[Any]:
     if shared:
         copies = _copied_buffers([*groups, *shared])
         clones = [_copied(value, copies) for value in arguments]
+    for value in (*targets, *met):
+        # Neither a view nor a generator's own way of copying brings these along.
+        if isinstance(value, (random.Random, *_CTYPES)) and (
+            own := getattr(value, "__dict__", None)
+        ):
+            vars(copies[id(value)]).update(copy.deepcopy(own, copies))
     return clones
 
 
@@ -126,7 +134,8 @@ def shares_memory(live: Any, private: Any) -> bool:
     if type(live) in _IMMUTABLE:
         return False
     a, b = extent(live), extent(private)
-    return a.overlaps(b) if a and b else live is private and not isinstance(live, tuple | frozenset)
+    # What cannot change is its own copy.
+    return a.overlaps(b) if a and b else live is private and copy.copy(live) is not live
 
 
 def guard_bytes(name: str, buffer: Any) -> bytes:
