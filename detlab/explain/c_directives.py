@@ -9,6 +9,7 @@ _DIRECTIVE = re.compile(r"\s*#\s*(\w+)\s*(.*?)\s*\Z")
 _DEFINITION = re.compile(r"(\w+)(\(?)(.*)")
 _WORD = re.compile(r"\b([A-Za-z_]\w*)(\s*\()?")
 _PRAGMA = re.compile(r'\s*(?:_Pragma\s*\(\s*"(.*)"|__pragma\s*\((.*?))\s*\)\s*;?\s*\Z')
+_PACKING_MACRO = re.compile(r"\s*(?=[A-Z_]*PACK(?![A-Z]))[A-Z_]+\w*\s*\(\w*\)\s*;?\s*\Z")
 _PACK = re.compile(r"pack\s*\((.*)\)")
 _MOST_EXPANSIONS = 200
 
@@ -60,9 +61,11 @@ def _joined(lines: list[str]) -> list[str]:
     return list(map("".join, parts))
 
 
-def _is_include_guard(name: str, following: list[str]) -> bool:
-    words = next((line for line in following if line.strip()), "").split()
-    return words in (["#define", name], ["#define", name, "1"])
+def _is_include_guard(lines: list[str], position: int) -> bool:
+    tested = re.fullmatch(r"\s*#\s*if(?:ndef|\s*!\s*defined)[\s(]+(\w+)[\s)]*", lines[position])
+    later = (lines[i] for i in range(position + 1, len(lines)))
+    following = next((line for line in later if line.strip()), "")
+    return bool(tested and re.fullmatch(rf"\s*#\s*define\s+{tested[1]}(\s+1)?\s*", following))
 
 
 def _apply_pack(arguments: str, packs: list[int | None]) -> bool:
@@ -77,8 +80,11 @@ def _apply_pack(arguments: str, packs: list[int | None]) -> bool:
     return sized or parts in (["push"], ["pop"])
 
 
-def preprocessed(text: str) -> Iterator[Line]:
-    """One for each line of the text, without comments and directives."""
+def preprocessed(text: str, known: re.Pattern[str]) -> Iterator[Line]:
+    """One for each line of the text, without comments and directives.
+
+    A `#define` of a `known` word only makes up for a compiler that lacks it, and is passed over.
+    """
     lines = _joined(_COMMENT.sub(lambda c: " " + "\n" * c[0].count("\n"), text).split("\n"))
     macros, lasting_doubt = _Macros(), None
     conditions: list[int | None] = []
@@ -91,17 +97,18 @@ def preprocessed(text: str) -> Iterator[Line]:
             doubt = doubt or next((macro.line for macro in left), None)
             if found := _PRAGMA.match(line):
                 word, rest = "pragma", (found[1] or found[2] or "").strip()
-            elif any(
+            elif _PACKING_MACRO.match(line) or any(
                 re.search(r"\b_[_P]p?ragma\b.*pack", t) for t in (line, *(m.text for m in left))
             ):
                 doubt = lasting_doubt = doubt or number
         elif word in ("if", "ifdef", "ifndef"):
-            guard = word == "ifndef" and _is_include_guard(rest, lines[number : number + 9])
-            conditions.append(None if guard else number)
+            conditions.append(None if _is_include_guard(lines, number - 1) else number)
         elif word in ("else", "elif") and conditions:
             conditions[-1] = number
         elif word == "endif" and conditions:
             conditions.pop()
+        elif word == "define" and known.fullmatch(rest.partition(" ")[0]):
+            pass
         elif word == "undef" and not doubt:
             macros.pop(rest, None)
         elif word in ("define", "undef") and (found := _DEFINITION.match(rest)):

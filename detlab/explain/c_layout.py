@@ -190,7 +190,7 @@ class CLayout:
         for member in body.named_children:
             if member.type == "field_declaration":
                 self._fields(member, packer, packed)
-            elif member.type not in _NO_STORAGE:
+            elif member.type not in _NO_STORAGE or _is_macro_call(member, node):
                 raise source.error(member, "this member cannot be laid out")
         if not packer.members:
             raise source.error(node, "compilers differ on the size of an empty struct")
@@ -283,6 +283,20 @@ class CLayout:
         except (ValueError, ArithmeticError, KeyError):
             pass
         raise self.source.error(at, f"the value of {text!r} is unknown")
+
+
+def _is_macro_call(member: Node, aggregate: Node) -> bool:
+    """It parses as a constructor, but of another name."""
+    declarator = member.child_by_field_name("declarator")
+    if member.child_by_field_name("type") or not declarator:
+        return False
+    called = declarator.child_by_field_name("declarator")
+    own = text_of(aggregate.child_by_field_name("name"))
+    return (
+        called is not None
+        and called.type in ("identifier", "field_identifier")
+        and text_of(called) != own
+    )
 
 
 def _is_method(declarator: Node) -> bool:

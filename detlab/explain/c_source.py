@@ -18,6 +18,7 @@ _NOISE = re.compile(
     r"\b__(?:cppobj|hidden|hex|dec|bitmask|fixed\b(?!\()|cdecl|stdcall|thiscall|fastcall)\b"
 )
 _MSVC_INTEGERS = {"8": "char", "16": "short", "32": "int", "64": "long long"}
+_OWN_WORDS = re.compile(rf"{_NOISE.pattern}|__int(?:8|16|32|64)|__unaligned")
 _LAYOUT_WORD = re.compile(r"(?i)(?:\A|_)(?:pack(?:ed)?|align(?:ed)?)(?![a-z])")
 
 
@@ -94,18 +95,15 @@ def _macro_after(specifier: Node) -> Node | None:
     if after is None or parent is None or parent.type not in ("declaration", "field_declaration"):
         return None
     name = declared_name(after)
-    unusual = parent.type == "declaration" and (name.isupper() or name.startswith("__"))
-    return (
-        after
-        if after.type == "attribute_specifier" or unusual or _LAYOUT_WORD.search(name)
-        else None
-    )
+    unusual = name.isupper() or name.startswith("__")
+    suspect = unusual and (parent.type == "declaration" or _LAYOUT_WORD.search(name))
+    return after if suspect or after.type == "attribute_specifier" else None
 
 
 class CSource:
     def __init__(self, text: str, name: str) -> None:
         self.name = name
-        self.lines = list(preprocessed(text))
+        self.lines = list(preprocessed(text, _OWN_WORDS))
         self.tags: dict[str, list[Node]] = defaultdict(list)
         self.typedefs: dict[str, list[tuple[Node, Node | None]]] = defaultdict(list)
         self._enumerators: dict[str, list[Node]] = defaultdict(list)
@@ -144,14 +142,19 @@ class CSource:
     def require_sound(self, node: Node) -> None:
         """Refuse a declaration that did not parse cleanly, or that hangs on a condition."""
         first, last = node.start_point.row, node.end_point.row
-        if broken := _first_fault(node) or (node.parent and node.parent.is_error and node):
+        if broken := _first_fault(node) or next(
+            (node for a in _ancestors(node) if a.is_error), None
+        ):
             raise self.error(broken, "this declaration cannot be parsed")
         if node.type in TAGGED and (macro := _macro_after(node)):
             raise self.error(
                 macro,
                 f"{text_of(macro)} may change the layout: define it, or join the attributes",
             )
-        end = node.next_sibling.end_point.row if node.next_sibling else last
+        if any(outer.type in ("parameter_list", "argument_list") for outer in _ancestors(node)):
+            raise self.error(node, "it stands inside a macro's arguments, which is not supported")
+        follower = node.next_sibling if node.type in TAGGED else None
+        end = follower.start_point.row if follower else last
         if doubt := next(filter(None, (line.doubt for line in self.lines[first : end + 1])), None):
             raise self.error(
                 node, f"its layout depends on the directive at line {doubt}; resolve that"
