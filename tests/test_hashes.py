@@ -269,6 +269,7 @@ PAIR = r"(?P<tick>\d+) (?P<a>\w+) (?P<b>\w+)"
         (TWO + "4" * 12, {"channels": "b,a"}, "INCOMPLETE"),
         (TWO + "4" * 12, {"channels": "b,a", "pattern": PAIR}, "INCOMPLETE"),
         ("tick a b\n0 11111111 22\n1 33333333 44", {"channels": "b,a"}, "OK"),
+        ("c=aa f=110\nc=bb f=11", {"pattern": r"c=(?P<c>\w+) f=(?P<tick>\d+)"}, "INCOMPLETE"),
         ("hash tick\n9f3a11c2 8\n77e0b1d4 9\n5c2e", {}, "INCOMPLETE"),
         ("hash tick\n9f3a11c2 8\n77e0b1d4 9\n5c2e77aa 1", {}, "INCOMPLETE"),
         ("hash tick\n9f3a11c2 8\n77e0b1d4 9\n5c2e77aa 10", {}, "OK"),
@@ -287,10 +288,13 @@ def test_an_unusual_header_still_names_the_channels(tmp_path, header):
     assert dl.compare_hashes(tmp_path / "a", tmp_path / "b").first_diff_tick == 0
 
 
-def test_ascii_appended_to_utf16_is_an_error(tmp_path, base):
+@pytest.mark.parametrize(("first", "then"), [("utf-16", "ascii"), ("ascii", "utf-16-le")])
+def test_lines_appended_in_another_encoding_are_an_error(tmp_path, base, first, then):
     more = "".join(f"{tick} {digest(tick)}\n" for tick in (20, 21))
-    (mixed := tmp_path / "mixed.txt").write_bytes(base.read_text().encode("utf-16") + more.encode())
-    with pytest.raises(dl.InputError, match=r"line 21: .* appended to a UTF-16 file"):
+    (mixed := tmp_path / "mixed.txt").write_bytes(
+        base.read_text().encode(first) + more.encode(then)
+    )
+    with pytest.raises(dl.InputError, match=r"line 21: .* mixes UTF-16"):
         dl.compare_hashes(mixed, mixed)
 
 

@@ -9,7 +9,7 @@ import duckdb
 import pandas as pd
 import polars
 import pytest
-from logs import assert_same_tables, call, i32, judge, struct, tv, write
+from logs import assert_same_tables, call, i32, judge, meta, struct, tv, write
 
 import detlab as dl
 from detlab.store import export, folder
@@ -223,7 +223,15 @@ def test_an_export_keeps_its_strictness_beside_another_log(tmp_path):
     )
     with pytest.raises(dl.UsageError, match="give the one to use"):
         dl.compare_trace(exact, clean)
-    assert dl.compare_trace(exact, clean, ftol=0).ok
+    assert dl.compare_trace(exact, clean, tolerance={"*": {"ptr": "ignore"}}).ok
+    assert dl.compare_trace(exact, exact).settings["tolerance"] == {"*": {"ptr": "exact"}}
+
+
+def test_a_new_tolerance_replaces_only_its_own_keys_of_an_export(tmp_path):
+    stored = {"H": {"ptr": "exact", "ftol": 4, "ftol_kind": "ulp"}}
+    judge(tmp_path, call(0), tolerance=stored).to_parquet(tmp_path / "run")
+    merged = dl.compare_trace(tmp_path / "run", ftol=0.5).settings["tolerance"]
+    assert merged == {"H": {"ptr": "exact"}, "*": {"ftol": 0.5}}
 
 
 def test_a_void_result_or_a_looser_tolerance_is_no_plain_fix(tmp_path):
@@ -232,4 +240,6 @@ def test_a_void_result_or_a_looser_tolerance_is_no_plain_fix(tmp_path):
     judge(tmp_path, call(0)).to_parquet(tmp_path / "s/2")
     assert dl.history(tmp_path / "s").status["H", "ret"] == "not checked"
     judge(tmp_path, wrong, ftol=5).to_parquet(tmp_path / "s/3")
-    assert "--tolerance changed at 3" in repr(dl.history(tmp_path / "s"))
+    judge(tmp_path, meta(H={"ftol": 5}), wrong).to_parquet(tmp_path / "s/4")
+    said = repr(dl.history(tmp_path / "s"))
+    assert "--tolerance changed at 3" in said and "policy changed at 4" in said

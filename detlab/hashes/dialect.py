@@ -65,11 +65,14 @@ def cells_of(line: bytes, separator: bytes) -> list[bytes]:
     return [line[start:stop] for start, stop in cell_spans(line, separator)]
 
 
-def _is_appended_to_utf16(line: bytes) -> bool:
-    """Read as UTF-16, such lines become one line of CJK characters."""
-    if line.isascii():
-        return False
-    original = line[:8000].decode("utf-8", "ignore").encode("utf-16-le")
+def _is_in_another_encoding(line: bytes) -> bool:
+    """Data that was appended as UTF-16 to ASCII, or the reverse, where it reads as CJK."""
+    if b"\0" in line:
+        original = line[:8000].replace(b"\0", b"") + b"\n" if line.count(b"\0") > 5 else b""
+    else:
+        original = (
+            b"" if line.isascii() else line[:8000].decode("utf-8", "ignore").encode("utf-16-le")
+        )
     return bool(re.search(rb"[0-9][ \t,;:]+[0-9a-fA-Fx]{4,}\r?\n", original))
 
 
@@ -114,7 +117,7 @@ class Dialect:
         starts_with_tick, hash_wide, ends_in_hashes = self._signs_of_damage
         if (lost := _LOST_TICK.match(line)) and hash_wide.search(line, lost.end()):
             return True
-        if _is_appended_to_utf16(line):
+        if _is_in_another_encoding(line):
             return True
         text = line[:8000].partition(b"#")[0].strip(b"\0")
         if tick := starts_with_tick.match(text):
@@ -137,8 +140,8 @@ class Dialect:
 
     def fault(self, line: bytes) -> str:
         """What is wrong with a line that `may_be_damaged`."""
-        if _is_appended_to_utf16(line):
-            return "it is ASCII text that was appended to a UTF-16 file"
+        if _is_in_another_encoding(line):
+            return "the file mixes UTF-16 with ASCII, or holds zero bytes"
         cells = cells_of(line[:8000], self.separator)
         if len(cells) != self.cells:
             return f"it has {len(cells)} cells, and the data has {self.cells}"

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,10 +29,15 @@ class Pattern:
         """Set when matches are numbered from 0, for want of a tick."""
         return "tick" not in self.regex.groupindex
 
-    def is_cut_off(self, line: bytes, previous: bytes, shortest: Sequence[int]) -> bool:
+    def is_cut_off(
+        self, line: bytes, previous: bytes, shortest: Sequence[int], last_tick: int
+    ) -> bool:
         """For a last line with no line end. `previous` is the line that matched before it."""
         text, model = line.decode("utf-8", "replace"), previous.decode("utf-8", "replace")
         if found := self.regex.search(text):
+            if found.lastgroup == "tick" and found.end("tick") == len(text):
+                with suppress(ValueError):
+                    return int(found["tick"], self.base) < last_tick
             last = max(self.names, key=self.regex.groupindex.__getitem__)
             digits = (found[last] or "").lower().removeprefix("-").removeprefix("0x")
             return len(digits) < shortest[self.names.index(last)]

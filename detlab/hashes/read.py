@@ -179,9 +179,10 @@ def _ends_cut_off(gathered: Gathered, rules: Dialect | Pattern) -> bool:
     )
     if not tail or tail.endswith(b"\0"):
         return bool(tail)
+    last_tick = int(gathered.ticks[-1]) if len(gathered.ticks) else 0
     if isinstance(rules, Dialect):
-        return rules.is_cut_off(tail, shortest, gathered.ticks[-1] if len(gathered.ticks) else 0)
-    return rules.is_cut_off(tail, gathered.last_data_line, shortest)
+        return rules.is_cut_off(tail, shortest, last_tick)
+    return rules.is_cut_off(tail, gathered.last_data_line, shortest, last_tick)
 
 
 def _sniffed(

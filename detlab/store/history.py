@@ -207,11 +207,13 @@ class History(Tabular):
         unsure = ("INVALID", "INCOMPLETE", "NOTHING_COMPARED", "VALID")
         weak = [run.name for run in self._runs if run.export.manifest.result in unsure]
         lines = [f"runs that lost data or compared nothing: {listing(weak)}"] if weak else []
-        tolerances = [run.export.manifest.options.get("tolerance") or {} for run in self._runs]
-        if changed := [
-            n for n, (a, b) in zip(self.names[1:], pairwise(tolerances), strict=True) if a != b
-        ]:
-            lines.append(f"whether a fix is real: --tolerance changed at {listing(changed)}")
+        hooks = {"*", *(hook for hook, _ in self.calls)}
+        for option, what in (("tolerance", "--tolerance"), ("log_tolerance", "the log's policy")):
+            given = (run.export.manifest.options.get(option) or {} for run in self._runs)
+            policies = ({hook: own[hook] for hook in hooks & own.keys()} for own in given)
+            steps = zip(self.names[1:], pairwise(policies), strict=True)
+            if changed := [name for name, (a, b) in steps if a != b]:
+                lines.append(f"whether a fix is real: {what} changed at {listing(changed)}")
         sections = [
             arrow_section("Divergences", self.arrow("paths"), rows, ".paths"),
             Section(NOT_CHECKED.replace("this run", "these runs"), lines),

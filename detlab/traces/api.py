@@ -71,7 +71,7 @@ def compare_trace(
         unchanged = chosen == exports[0].options and not options.get("layout")
         return exports[0] if unchanged else _judged(exports[0].evidence, chosen, options)
     chosen = _options(options, Options(unread_folders=_subfolders((log, *more))))
-    chosen = _with_those_of(exports.values(), chosen)
+    chosen = _beside(chosen, [*exports.values()], alone=len(exports) == len(given))
     known = [exports.get(i, item) for i, item in enumerate(given)]
     paths = [item for item in known if isinstance(item, str | os.PathLike)]
     read = iter(read_logs(sources_at(paths), chosen.overrides, executor))
@@ -127,7 +127,7 @@ def _options(given: Judging, earlier: Options) -> Options:
     changes: dict[str, Any] = {}
     tolerance = given.get("tolerance"), given.get("ftol"), given.get("ftol_kind")
     if any(part is not None for part in tolerance):
-        changes["overrides"] = Overrides.parse(*tolerance)
+        changes["overrides"] = earlier.overrides.then(Overrides.parse(*tolerance))
     changes |= {flag: True for flag in ("strict_coverage", "validate") if given.get(flag)}
     if not given.get("layout") and (given.get("bind") or given.get("abi")):
         raise UsageError("--bind and --abi need --layout")
@@ -138,17 +138,19 @@ def _options(given: Judging, earlier: Options) -> Options:
     return replace(earlier, **changes)
 
 
-def _with_those_of(exports: Iterable[TraceComparison], chosen: Options) -> Options:
+def _beside(chosen: Options, exports: list[TraceComparison], *, alone: bool) -> Options:
     """An export must not pass just because another input stands beside it."""
-    for export in exports:
-        if export.options.overrides.entries and not chosen.overrides.entries:
+    wanted = [export.options.overrides.then(chosen.overrides) for export in exports]
+    overrides = wanted[0] if alone else chosen.overrides
+    for export, own in zip(exports, wanted, strict=True):
+        if own.entries != Overrides().then(overrides).entries:
+            stored = json.dumps(export.options.overrides.entries)
             raise UsageError(
-                f"{export.exported_to} was judged under the tolerance "
-                f"{json.dumps(export.options.overrides.entries)}: give the one to use for all"
+                f"{export.exported_to} was judged under the tolerance {stored}, and another input "
+                "was not: give the one to use for all"
             )
-        if export.options.strict_coverage:
-            chosen = replace(chosen, strict_coverage=True)
-    return chosen
+    strict = chosen.strict_coverage or any(export.options.strict_coverage for export in exports)
+    return replace(chosen, overrides=overrides, strict_coverage=strict)
 
 
 def _is_log(path: Path) -> bool:

@@ -23,7 +23,7 @@ from detlab.traces.baseline import Baseline, News, news
 from detlab.traces.coverage import HookCoverage, hook_coverage, span_text, unstated_hooks
 from detlab.traces.evidence import Evidence
 from detlab.traces.facts import Problems
-from detlab.traces.policy import Overrides, Tolerance
+from detlab.traces.policy import Overrides, Policy, Tolerance
 from detlab.traces.stored import restored_evidence, stored_evidence
 from detlab.traces.summary import hook_cases, trace_summary
 from detlab.traces.values import value_batches, values_table
@@ -203,6 +203,12 @@ class TraceComparison(Comparison):
         return {
             "replay": self.evidence.replay,
             "tolerance": options.overrides.entries,
+            "log_tolerance": {
+                hook: msgspec.to_builtins(policy, order="sorted")
+                for log in self.evidence.judged_logs
+                for hook, policy in log.meta.policies.items()
+                if policy != Policy()
+            },
             "strict_coverage": options.strict_coverage,
             "validate": options.validate,
             "layout": {

@@ -98,6 +98,18 @@ class Overrides:
             entries["*"] = entries.get("*", {}) | _checked(chosen, "--ftol and --ftol-kind")
         return cls(entries)
 
+    def then(self, later: "Overrides") -> "Overrides":
+        """With what `later` does not set kept as it is."""
+        entries = {}
+        for hook in {**self.entries, **later.entries}:
+            own = later.entries.get(hook, {})
+            replaced = {*later.entries.get("*", {}), *own}
+            replaced |= {"ftol_kind"} if "ftol" in replaced else set()
+            kept = {k: v for k, v in self.entries.get(hook, {}).items() if k not in replaced}
+            if kept or own:
+                entries[hook] = kept | own
+        return Overrides(entries)
+
     def check_hooks(self, hooks: Collection[str]) -> None:
         for hook in self.entries:
             if hook != "*" and hook not in hooks:
