@@ -136,7 +136,7 @@ def open_notebook(browser, lab):
                 nbformat.v4.new_notebook(cells=code, metadata=kernel), folder / f"{name}.ipynb"
             )
         contexts.append(
-            browser.new_context(viewport={"width": 1366, "height": 1500}, color_scheme=theme)
+            browser.new_context(viewport={"width": 1280, "height": 1500}, color_scheme=theme)
         )
         page = contexts[-1].new_page()
         page.on("dialog", lambda dialog: faults.append(dialog.message))
@@ -228,7 +228,7 @@ def test_the_strip_zooms_and_a_tick_opens_its_calls(open_notebook, theme):
     expect(explorer).to_contain_text("Call 73 of Move: diverged")
     box = drawn(explorer.locator("canvas:first-of-type").first)
     nb.picture()
-    page.mouse.click(box["x"] + 0.2 * box["width"], box["y"] + 0.5 * box["height"])
+    page.mouse.click(box["x"] + 0.208 * box["width"], box["y"] + 0.5 * box["height"])
     expect(nb.grid("Tick 5")).to_contain_text("agrees")
     expect(nb.grid("1. Hooks at tick 5")).to_be_visible()
     page.get_by_role("button", name="Whole run").click()

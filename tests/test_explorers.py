@@ -1,15 +1,18 @@
 """The explorers' logic, without a browser."""
 
+import re
+
 import ipywidgets
 import numpy as np
 import pytest
-from logs import call, i32, judge, tv
+from logs import call, guarded, i32, judge, meta, stream, struct, tv
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import detlab as dl
 from detlab.views.explorers.call_tree import call_html
 from detlab.views.plots.figure import new_figure
 from detlab.views.plots.strips import Lane, draw_lanes
+from detlab.views.plots.trace import hook_lanes
 
 
 @pytest.mark.parametrize("bad", [0, 4_321_987, 9_999_999])
@@ -94,3 +97,66 @@ def test_a_changed_tolerance_shows_what_a_fresh_comparison_would(tmp_path):
         fresh = judge(tmp_path, *calls, tolerance=tolerance).explore()
         assert explorer.hooks.page["rows"] == fresh.hooks.page["rows"]
         assert explorer.result.findings.equals(fresh.result.findings)
+
+
+def a_set(*members):
+    return tv("set", list(members))
+
+
+@pytest.mark.parametrize(
+    ("orig", "ours", "row"),
+    [
+        (a_set(i32(1)), tv("list", [i32(5)]), ("[0]", "1", "5")),
+        (a_set(struct(m=a_set(i32(1)))), a_set(struct(m=a_set())), ("[0]", "1", "")),
+        (a_set(struct(a=i32(1))), a_set(i32(4)), ("a", "1", "")),
+        (a_set(struct()), a_set(struct(b=i32(4))), ("\u2260 b", "", "4")),
+        (a_set(i32(1), i32(2)), a_set(i32(3), i32(1)), ("[0]", "1", "1")),
+    ],
+)
+def test_the_tree_shows_for_ours_only_what_ours_holds(tmp_path, orig, ours, row):
+    page = call_html(judge(tmp_path, call(0, orig, ours)), 0)
+    assert row in re.findall(
+        r'px">([^<]*)</span><span></span><span>([^<]*)</span><span>([^<]*)<', page
+    )
+
+
+def test_a_cut_does_not_hide_where_long_texts_differ(tmp_path):
+    a, b = ("a" * 150 + mark + "a" * 150 for mark in "XY")
+    r = judge(tmp_path, call(0, tv("str", a), tv("str", b), hook=a), call(1, i32(0), hook=b))
+    assert "aXa" in call_html(r, 0) and "aYa" in call_html(r, 0)
+    first, second = (name.get_text() for name in r.plot().axes[0].get_yticklabels())
+    assert "X" in first and "Y" in second
+
+
+def test_a_strip_agrees_only_where_an_output_was_compared_and_passed(tmp_path):
+    claim = meta(H={"coverage": {"state": "complete"}})
+    calls = call(0, i32(0)), call(1), "{", call(3, i32(0), coverage=guarded((0, 4)))
+    r = judge(tmp_path, claim, *calls)
+    (lane,) = hook_lanes(r, [0])
+    assert (lane.unchecked.tolist(), lane.differ.tolist()) == ([1], [2])
+    assert "no output" in call_html(r, 1) and "H: undeclared write" in call_html(r, 2)
+    assert r.plot().axes[0].get_yticklabels()[-1].get_text() == "(invalid records)"
+
+
+def test_a_nan_is_marked_and_a_failed_call_is_not_plotted(tmp_path):
+    calls = [call(n, tv("f64", n), tv("f64", ours)) for n, ours in enumerate([0, "nan", 5])]
+    explorer = judge(tmp_path, *calls, call(3, tv("f64", 3), err="boom")).explore()
+    explorer.select(path="ret")
+    orig, _, unplotted, _ = explorer.tabs.children[0].figure.axes[0].lines
+    assert (sorted(orig.get_xdata()), list(unplotted.get_xdata())) == ([0, 1, 2], [1])
+
+
+def test_the_odd_run_is_picked_out_at_a_tick(tmp_path):
+    runs = [stream(tmp_path / name, range(9), {5} if name == "b" else ()) for name in "abc"]
+    rows = dl.compare_hashes(*runs).explore()._hashes.page["rows"]
+    assert {row[2]: row[0] for row in rows} == {"b": "differs", "a": "majority", "c": "majority"}
+
+
+def test_a_selection_that_cannot_be_is_a_usage_error(demo_hashes):
+    for attempt in (
+        lambda: demo_hashes.explore().zoom(1000, 2000),
+        lambda: demo_hashes.explore(trace="run.jsonl", tick="args.turn"),
+        lambda: dl.compare_snapshots({"a": 1}, {"a": 2}).explore().select("diffs", row=3),
+    ):
+        with pytest.raises(dl.UsageError):
+            attempt()

@@ -70,6 +70,7 @@ def test_the_wrong_kind_of_input_gets_one_short_message(tmp_path, cli):
     (array := tmp_path / "array.json").write_text(json.dumps([call(0), call(1)], indent=2))
     wrong = {
         ("trace", old_mac): "bare CR",
+        ("trace", log, "--junit", tmp_path / "o", "--markdown", tmp_path / "o"): "the same path",
         ("events", old_mac, old_mac): "bare CR",
         ("trace", array): "one record on each line",
         ("trace", hashes): "try detlab hashes",

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from detlab.comparison import MAX_DIFFS, SUMMARY_ROWS, Comparison
-from detlab.errors import DetlabError
+from detlab.errors import DetlabError, UsageError
 from detlab.output import refuse_inputs, write_file
 from detlab.summary import Case, Summary
 from detlab.views.terminal import render_text
@@ -68,7 +68,10 @@ def deliver(
     markdown: str | None,
     rows: int,
 ) -> int:
-    for target in filter(None, (json_out, junit, markdown)):
+    targets = list(filter(None, (json_out, junit, markdown)))
+    if len(set(map(os.path.abspath, targets))) < len(targets):
+        raise UsageError("two outputs have the same path, so one would replace the other")
+    for target in targets:
         refuse_inputs(target, inputs)
 
     def write_pages(summary: Summary, exit_code: int, cases: Callable[[], list[Case]]) -> None:

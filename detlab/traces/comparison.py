@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from detlab.arrays import frame
+from detlab.arrays import Array, frame
 from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.errors import UsageError, did_you_mean
 from detlab.explain.findings import Finding, find, findings_table
@@ -32,6 +32,9 @@ from detlab.traces.verdicts import Verdicts
 if TYPE_CHECKING:
     import pandas as pd
 
+CALL_STATES = ("not compared", "no output to compare", "agrees", "undeclared write", "diverged")
+AGREES = CALL_STATES.index("agrees")
+"""The states before it were not checked, and those after it fail the run."""
 _MAX_PROBLEMS = 10_000
 _FEW_FINDINGS = 100
 
@@ -118,6 +121,20 @@ class TraceComparison(Comparison):
         if not total.compared and not self.options.validate:
             return "NOTHING_COMPARED"
         return "KNOWN" if failing else "OK" if total.compared else "VALID"
+
+    @cached_property
+    def call_states(self) -> Array:
+        """For each call, its position in `CALL_STATES`."""
+        evidence, contradicted = self.evidence, set(self.contradicted)
+        shapes, strict = evidence.facts.shapes, self.options.strict_coverage
+        known = [
+            0 if s.regions is None else AGREES if s.returns or s.regions else 1 for s in shapes
+        ]
+        states = evidence.per_call(known, np.int8)
+        must_not_write = evidence.per_call([strict or s.hook in contradicted for s in shapes], bool)
+        states[must_not_write & (evidence.facts.calls.undeclared > 0)] = AGREES + 1
+        states[self.verdicts.diverged] = AGREES + 2
+        return states
 
     @property
     def invalid_records(self) -> int:

@@ -1,5 +1,7 @@
 """How every renderer spells a value and colours a verdict."""
 
+import os
+from collections.abc import Sequence
 from typing import Any
 
 from detlab.text import clip, printable
@@ -26,3 +28,12 @@ def line_text(line: str) -> str:
 
 def tone(result: str) -> str:
     return {"OK": "good", "DIVERGED": "bad", "INVALID": "bad"}.get(result, "doubtful")
+
+
+def from_the_difference(texts: Sequence[str], width: int) -> list[str]:
+    """Texts that a cut to `width` would make alike, each from just before where they differ."""
+    if len(set(texts)) == len({cell_text(text, width) for text in texts}):
+        return list(texts)
+    shared = os.path.commonprefix(list(texts))  # noqa: RUF071
+    start = max(len(shared) - width // 8, 0)
+    return ["\N{HORIZONTAL ELLIPSIS}" * bool(start) + text[start:][: width - 1] for text in texts]

@@ -11,7 +11,7 @@ STYLE = """<style>
 .detlab { font-family: var(--jp-ui-font-family, system-ui, sans-serif); font-size: 13px;
   line-height: 1.45; color: var(--jp-ui-font-color1, inherit); overflow-wrap: anywhere; }
 .detlab .dl-verdict { font-size: 15px; margin: 4px 0; }
-.detlab .dl-badge { padding: 2px 8px; margin-right: 8px; border-radius: 4px; font-weight: 700;
+.detlab .dl-badge { padding: 2px 8px; margin-right: 4px; border-radius: 4px; font-weight: 700;
   color: #fff; print-color-adjust: exact; white-space: nowrap; }
 .detlab .dl-good { background: #1a7f4b; } .detlab .dl-bad { background: #c23b22; }
 .detlab .dl-doubtful { background: #8a6500; }
@@ -42,7 +42,7 @@ def scoped(markup: str) -> str:
 
 def verdict_html(summary: Summary) -> str:
     badge = f'<span class="dl-badge dl-{tone(summary.result)}">{text(summary.result)}</span>'
-    return f'<div class="dl-verdict">{badge}{text(summary.headline)}</div>'
+    return f'<div class="dl-verdict">{badge} {text(summary.headline)}</div>'
 
 
 def table_html(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:

@@ -21,7 +21,7 @@ from detlab.summary import Section
 from detlab.views.html import STYLE, scoped, sections_html, text
 from detlab.views.plots.figure import PlotFigure
 
-CANVAS_INCHES = 8.8
+CANVAS_INCHES = 8.2
 
 _by_cell: dict[str, tuple[str, list["Explorer"]]] = {}
 """For each notebook cell: the run that made explorers, and those explorers."""

@@ -1,6 +1,7 @@
 """One call as HTML: its arguments, and before, original and ours as a tree."""
 
 import bisect
+from collections import defaultdict
 from collections.abc import Iterator
 from html import escape
 from itertools import islice
@@ -10,14 +11,14 @@ import numpy as np
 
 from detlab.arrays import Array
 from detlab.jsondiff import open_level
-from detlab.traces.comparison import TraceComparison
+from detlab.traces.comparison import CALL_STATES, TraceComparison
 from detlab.traces.evidence import Evidence
 from detlab.traces.judge import float_pairs
 from detlab.traces.leaves import argument_paths
 from detlab.traces.pairs import FIRST_FLOAT, PTR, show
 from detlab.traces.paths import fold
 from detlab.traces.schema import Bytes, Call, Enum, Json, List, Record, Set
-from detlab.views.cells import cell_text
+from detlab.views.cells import cell_text, from_the_difference
 from detlab.views.html import text
 
 _MOST_ROWS = 500
@@ -25,6 +26,7 @@ _MOST_AGREEING = 40
 _MOST_PAIRS = 2000
 _MOST_DEPTH = 40
 _OPEN_MEMBERS = 12
+_CELL_CHARACTERS = 160
 _HEX_ROW = 16
 _MOST_HEX_ROWS = 32
 
@@ -118,6 +120,8 @@ class _Tree:
         self.remarks: dict[str, tuple[bool, str]] = {}
         self.partners: dict[str, str | None] = {}
         """Ours, as the pairing of a set chose it."""
+        self.extras: dict[str, list[str]] = defaultdict(list)
+        """The fields that only ours has, under each struct."""
         ulps = float_pairs(facts.pairs, places).ulps
         rows = r.diffs_of(places).to_pylist()
         for diff, place, steps in zip(rows, places.tolist(), ulps.tolist(), strict=True):
@@ -125,12 +129,15 @@ class _Tree:
             remark = ": ".join(
                 filter(None, [diff["why"] * (diff["why"] not in ("exact", "ftol")), diff["detail"]])
             )
-            if kind >= FIRST_FLOAT and np.isfinite(steps):
+            if kind >= FIRST_FLOAT and np.isfinite(steps) and diff["why"] != "type":
                 remark = f"{steps:,.0f} ULP apart" + ("" if failed else ", within tolerance")
             elif kind == PTR and not failed:
                 remark = "pointers differ; the policy ignores that"
             path = facts.paths[facts.pairs.path[place]]
             self.remarks[path], self.partners[path] = (failed, remark), diff["ours"]
+            if diff["why"] == "extra":
+                parent, joint, name = path.rpartition(".v.")
+                self.extras[parent] += [joint + name] * (diff["type"] != "json")
         self.failing = sorted(path for path, (failed, _) in self.remarks.items() if failed)
 
     def _holds_diff(self, path: str) -> bool:
@@ -161,15 +168,17 @@ class _Tree:
         self.room -= 1
         failed, remark = self.remarks.get(path, (False, ""))
         texts = list(map(_shown, values))
-        if paired:  # position means nothing in a set, so ours is the partner that was chosen
-            texts[0], texts[2] = "", self.partners.get(path, texts[1]) or ""
         before, orig, ours = values
-        inside_set = paired or (
-            ours is not None
-            and remark != "len"
-            and (type(orig) is Set or (type(orig) is List and fold(path) in self.unordered))
-        )
-        cells = "".join(f"<span>{escape(cell_text(cell, 160))}</span>" for cell in texts)
+        if paired:  # position means nothing in a set, so ours is the partner that was chosen
+            texts[0] = ""
+        if ours is None:
+            texts[2] = self.partners.get(path, texts[1] * paired) or ""
+        is_set = type(orig) is Set or (type(orig) is List and fold(path) in self.unordered)
+        # Under a diff of type, length or presence, ours cannot be told from the original.
+        inside_set = not failed and (paired or (is_set and ours is not None))
+        if failed:
+            texts[1:] = from_the_difference(texts[1:], _CELL_CHARACTERS)
+        cells = "".join(f"<span>{escape(cell_text(t, _CELL_CHARACTERS))}</span>" for t in texts)
         note = f'<span class="dl-remark">{text(remark)}</span>' if remark else ""
         mark = "\N{NOT EQUAL TO} " * failed
         present = orig or ours or before
@@ -181,6 +190,7 @@ class _Tree:
             for v in (before, orig, None if inside_set else ours)
         ]
         steps = {**levels[1], **levels[2]} or levels[0]
+        steps |= dict.fromkeys(self.extras.get(path, ()))
         prefix = "." if type(present) is Json else ".v"
         members = {
             path + step: Member(
@@ -226,7 +236,7 @@ def call_html(r: TraceComparison, row: int, focus: str | None = None) -> str:
     """In a call with very many diffs, those at the folded path `focus` are sure to show."""
     call, ours = r.evidence.record(row)
     compared, tree = bool(r.evidence.compared[row]), _Tree(r, row, focus)
-    state = "not compared" if not compared else "diverged" if r.verdicts.diverged[row] else "agrees"
+    state = CALL_STATES[r.call_states[row]]
     sides = (call, ours) if compared else (None, call) if call.mode == "replace" else (call, None)
     results = "".join(tree.members(_outputs(*sides), 0))
     tree.room = _MOST_ROWS

@@ -35,6 +35,8 @@ class HashExplorer(Explorer):
     ) -> None:
         if (trace is None) != (tick is None):
             raise UsageError("give trace= with tick=, such as tick='args.turn' or a hook's name")
+        if trace is not None and getattr(trace, "kind", None) != "trace":
+            raise UsageError("trace= takes a comparison, as from dl.compare_trace(...)")
         super().__init__(h)
         self._h, aligned = h, h.aligned
         self.trace = None if trace is None else trace.explore(tick=tick, first_tick=first_tick)
@@ -141,6 +143,9 @@ class HashExplorer(Explorer):
             differs = h.aligned.differs[h.aligned.channels.index(channel)][position]
             compared = found.get(column) is not None and found["state"] != "unchecked"
             state = "not checked" if not compared else "differs" if differs else "agrees"
+            shared = [found.get(own) for (_, c), own in h.hash_columns.items() if c == channel]
+            if state == "differs" and 2 * shared.count(found[column]) > sum(map(bool, shared)):
+                state = "majority"
             rows.append([state, channel, h.names[run], found.get(column)])
         rows.sort(key=lambda row: row[0] != "differs")
         marks = np.array([row[0] == "differs" for row in rows])
@@ -155,7 +160,10 @@ class HashExplorer(Explorer):
 
     def zoom(self, first: int, last: int) -> None:
         """Show these ticks."""
-        self._detail.show(int(first), int(last))
+        first, last = sorted((int(first), int(last)))
+        if last < self._detail.first or first > self._detail.last:
+            raise UsageError(f"the runs have no tick from {first} to {last}")
+        self._detail.show(first, last)
         first, last = self.window
         self._frame.set_x(first - self._detail.origin - 0.5)
         self._frame.set_width(last - first + 1)

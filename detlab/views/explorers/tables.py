@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from detlab.arrays import Array, frame, numbers
 from detlab.comparison import Comparison
+from detlab.errors import UsageError
 from detlab.summary import Section
 from detlab.views.explorers.base import Explorer, columns, controls, markup, set_sections
 from detlab.views.explorers.grid import Grid, Rows
@@ -78,6 +79,8 @@ class TablesExplorer(Explorer):
             self._name.value, self._text.value = table or self._name.value, text
         self._fill()
         if row is not None:
+            if row not in self._grid.rows.items:
+                raise UsageError(f"row {row} of {self._name.value} is absent, or fails the filter")
             self._pick(row)
 
     def _fill(self) -> None:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class TolerancePanel:
     def __init__(self, explorer: TraceExplorer) -> None:
         self._explorer = explorer
-        narrow = {"style": {"description_width": "initial"}, "layout": {"width": "170px"}}
+        narrow = {"style": {"description_width": "initial"}, "layout": {"width": "135px"}}
         self.scope = widgets.Dropdown(
             options=["this hook", "every hook"], description="for", **narrow
         )
@@ -40,7 +40,8 @@ class TolerancePanel:
         self._smallest: float | None = None
         self._advice, self._refusal = markup(), markup()
         reset = explorer.button("Reset", explorer.reset_tolerance, "Back to the comparison's own")
-        row = controls(self.scope, self.ftol, self.kind, self.exact, self._use, reset)
+        apply = explorer.button("Apply", lambda: self._apply_floats(self.ftol.value))
+        row = controls(self.scope, self.ftol, self.kind, apply, self.exact, self._use, reset)
         self.widget = widgets.VBox([row, self._refusal, self._advice])
 
     @property
@@ -96,19 +97,29 @@ class TolerancePanel:
         chosen = evidence.judge.real & ((pairs.kind < FIRST_MIXED) | (self.kind.value == "numeric"))
         if hook is not None:
             chosen &= evidence.hook_of.take(pairs.row) == hook
-        floats = float_pairs(pairs, np.flatnonzero(chosen))
+        any_float = chosen.any()
+        finite = np.isfinite(pairs.orig.view(np.float64)) & np.isfinite(pairs.ours.view(np.float64))
+        hopeless = (chosen & ~finite).any()
+        floats = float_pairs(pairs, np.flatnonzero(chosen := chosen & finite))
         smallest = {kind: floats.smallest_ftol(kind) for kind in FTOL_KINDS[:3]}
         self._smallest = smallest.get(self.kind.value, smallest["abs"]) if chosen.any() else None
         self._use.disabled = self._smallest is None
         whose = "all hooks" if hook is None else evidence.hooks[hook]
         counts = r.verdicts.total if hook is None else r.verdicts.by_hook[whose]
         passing = [f"{_exact(ftol)} {kind}" for kind, ftol in smallest.items() if ftol is not None]
-        advice = f"The smallest tolerance that passes every float: {', or '.join(passing)}."
+        every = "every finite float" if hopeless else "every float"
+        advice = f"The smallest tolerance that passes {every}: {', or '.join(passing)}."
         if not chosen.any() or not passing:
             advice = (
-                "No tolerance passes an infinity or nan." if chosen.any() else "No float differs."
+                "No tolerance passes an infinity or nan."
+                if any_float
+                else "No compared float differs."
             )
-        now = "" if hook is None else f"Under {_exact(policy.ftol)} {policy.ftol_kind}, "
+        shapes = zip(evidence.facts.shapes, r.verdicts.policies, strict=True)
+        in_force = {(p.ftol, p.ftol_kind) for s, p in shapes if hook is None or s.hook == whose}
+        now = f"Under {_exact(policy.ftol)} {policy.ftol_kind}, "
+        if len(in_force) > 1:
+            now = f"Under {len(in_force)} different tolerances, "
         now += f"{counts.diverged:,} of {counts.compared:,} calls of {whose} diverge."
         as_json = escape(json.dumps(r.options.overrides.entries))
         set_notice(self._refusal, "")

@@ -169,7 +169,8 @@ class TraceExplorer(Explorer):
     ) -> None:
         """Open a hook, a diff path, a call or a tick. Other filters are cleared."""
         evidence = self.result.evidence
-        for name, known in ((hook, evidence.hooks), (log, evidence.log_names)):
+        logs = evidence.log_names[: len(evidence.judged_logs)]
+        for name, known in ((hook, evidence.hooks), (log, logs)):
             if name is not None and name not in known:
                 raise UsageError(f"there is no {name!r}{did_you_mean(name, known)}")
         if tick is not None and self._ticks is None:

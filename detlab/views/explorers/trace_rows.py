@@ -7,7 +7,7 @@ import numpy as np
 
 from detlab.arrays import Array
 from detlab.traces import tables
-from detlab.traces.comparison import TraceComparison
+from detlab.traces.comparison import AGREES, CALL_STATES, TraceComparison
 from detlab.traces.pairs import FIRST_FLOAT, FIRST_UNSIGNED, NOTE
 from detlab.traces.ticks import NO_TICK
 from detlab.traces.verdicts import FieldDiffs
@@ -17,26 +17,20 @@ from detlab.views.explorers.trace_filter import Filtered
 
 def hooks(view: Filtered) -> Rows:
     r, evidence = view.r, view.r.evidence
-    flags = None, evidence.compared, view.diverged, evidence.facts.calls.undeclared > 0
+    flags = None, r.call_states >= AGREES, view.diverged, evidence.facts.calls.undeclared > 0
     every, compared, diverged, hit = map(view.per_hook, flags)
     rows = []
     for hook in view.hooks:
         coverage = r.hook_coverage[name := evidence.hooks[hook]]
         counts = diverged[hook] if compared[hook] else None, hit[hook] if coverage.guards else None
-        rows.append(
-            [
-                name,
-                every[hook],
-                *counts,
-                coverage.verdict,
-            ]
-        )
-    marks = np.array([diverged[hook] > 0 for hook in view.hooks], bool)
-    title = "1. Hooks" + (f" at tick {view.filters.tick}" if view.filters.tick is not None else "")
-    header = ["hook", "calls", "diverged", "guard hits", "coverage"]
-    return Rows.listed(
-        title, header, rows, differs=marks.__getitem__, empty="No call passes the filters."
+        rows.append([name, every[hook], *counts, coverage.verdict])
+    marks = np.array([bool(row[2]) or row[4] == "contradicted" for row in rows], bool)
+    empty = "No call passes the filters." + " See also the invalid records." * (
+        r.result == "INVALID"
     )
+    title = "1. Hooks" + (f" at tick {view.filters.tick}" if view.filters.tick is not None else "")
+    header = ["hook", "calls", "diverged", "hit a guard", "coverage"]
+    return Rows.listed(title, header, rows, differs=marks.__getitem__, empty=empty)
 
 
 def paths(
@@ -79,20 +73,17 @@ def _identity_cells(r: TraceComparison, identity: dict[str, Any], rows: Array) -
 
 
 def calls(r: TraceComparison, title: str, rows: Array, ticks: Array | None) -> Rows:
-    evidence, identity = r.evidence, _identity(r, ticks, rows)
-
-    def state(items: Array) -> Array:
-        return evidence.compared[items].astype(np.int8) + r.verdicts.diverged[items]
+    identity, state = _identity(r, ticks, rows), r.call_states.__getitem__
 
     def cells(items: Array) -> list[list[Any]]:
-        words = (("not compared", "agrees", "diverged")[code] for code in state(items))
+        words = (CALL_STATES[code] for code in state(items))
         return [
             [*own, word]
             for own, word in zip(_identity_cells(r, identity, items), words, strict=True)
         ]
 
     keys = identity | {"state": state}
-    return Rows(title, list(keys), rows, cells, keys, r.verdicts.diverged.__getitem__)
+    return Rows(title, list(keys), rows, cells, keys, lambda items: state(items) > AGREES)
 
 
 def diverging_calls(r: TraceComparison, diffs: FieldDiffs, ticks: Array | None) -> Rows:

@@ -31,9 +31,18 @@ class ValuesPanel:
         (self._ours,) = axes.plot(
             [], [], "x", color=DIFFER, markersize=4, label="ours, where it differs"
         )
+        (self._unplotted,) = axes.plot(
+            [],
+            [],
+            "^",
+            color=DIFFER,
+            markersize=4,
+            label="differs, but is no finite number",
+            transform=axes.get_xaxis_transform(),
+        )
         self._cursor = axes.axvline(0, color=ACCENT, linewidth=1)
         axes.spines["left"].set_visible(True)
-        figure.legend(loc="lower right", ncols=2, frameon=False, fontsize=9, borderaxespad=0)
+        figure.legend(loc="lower right", ncols=3, frameon=False, fontsize=9, borderaxespad=0)
         unit, name_of = call_axis(explorer.result)
         size = len(explorer.result.evidence.facts.calls)
         axes.set_xlabel(unit, fontsize=9, labelpad=2, loc="left")
@@ -59,7 +68,7 @@ class ValuesPanel:
         evidence, diffs = self._explorer.result.evidence, self._explorer.field
         facts, title = evidence.facts, "Choose a numeric diff path to see its values along the run."
         pairs = facts.pairs.take(lottery(diffs.pairs, _MOST_POINTS) if diffs else slice(0))
-        pairs = pairs.take(pairs.kind != NOTE)
+        differing, pairs = pairs.row, pairs.take(pairs.kind != NOTE)
         orig, ours = (
             python_values(pairs.kind, bits).astype(float) for bits in (pairs.orig, pairs.ours)
         )
@@ -69,7 +78,9 @@ class ValuesPanel:
             room = int(
                 np.clip(_CONTEXT_BYTES / facts.calls.length[peers[:100]].mean(), 4, _MOST_POINTS)
             )
-            others = np.setdiff1d(lottery(peers, room), rows)
+            others = np.setdiff1d(lottery(peers, room), diffs.rows)
+            # Where something is absent or of another type, this path may not have been compared.
+            others = others[~np.isin(others, facts.pairs.row[facts.pairs.kind == NOTE])]
             # The other calls hold no pair, so their lines are opened, at the first diff's path.
             found = OpenedCalls(evidence, others).values(others, facts.paths[pairs.path[0]])
             context = [value if isinstance(value, int | float) else np.nan for value in found]
@@ -78,6 +89,9 @@ class ValuesPanel:
             title = diffs.field + (f" (a sample of {len(rows):,} values)" if sampled else "")
         self._orig.set_data(rows, orig)
         self._ours.set_data(pairs.row, ours)
+        drawn = pairs.row[np.isfinite(ours) & np.isfinite(orig[len(orig) - len(ours) :])]
+        unplotted = np.setdiff1d(differing, drawn) if len(pairs) else drawn
+        self._unplotted.set_data(unplotted, np.full(len(unplotted), 0.03))
         shown = np.clip(
             [value for value in (*orig, *ours) if np.isfinite(value)] or [0], -1e300, 1e300
         )

@@ -32,6 +32,7 @@ def draw_events(figure: Figure, e: EventComparison) -> None:
         np.maximum.accumulate(np.maximum(e.row_a if len(e.a) else e.row_b, 0))
     ]
     title = f"{e.result}: {e.changed:,} changed, {e.inserted:,} inserted, {e.deleted:,} deleted"
+    title += ", and the chain hash is not the pinned one" * bool(e.off_chain)
     unit = f"sequence in {label(log.source.name)}"
     draw_lanes(figure, lanes[:MOST_LANES], len(lanes), unit, title, lambda row: str(sequence[row]))
 
@@ -71,7 +72,9 @@ def draw_corpus(figure: Figure, c: CorpusComparison) -> None:
         )
         for name, states in islice(series.items(), MOST_LANES)
     ]
-    draw_lanes(figure, lanes, len(series), "step, or position in the series", c.result)
+    elsewhere = len(c.arrow("diffs")) and not any(len(lane.differ) for lane in lanes)
+    title = c.result + ", in fields that are not drawn here" * bool(elsewhere)
+    draw_lanes(figure, lanes, len(series), "step, or position in the series", title)
 
 
 def draw_bisection(figure: Figure, b: Bisection) -> None:

@@ -2,12 +2,13 @@
 
 import io
 import warnings
+from collections import defaultdict
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from detlab.views.cells import cell_text
+from detlab.views.cells import cell_text, from_the_difference
 
 AGREE, DIFFER, UNCHECKED, ACCENT = "#2a7ab0", "#d1401f", "#8c8c8c", "#1a1a1a"
 WIDTH_INCHES = 9.0
@@ -37,6 +38,16 @@ def new_figure(height: float = 3.0) -> PlotFigure:
 def label(text: str, width: int = LABEL_CHARACTERS) -> str:
     """Text from a user's file, in which `$` starts no formula."""
     return cell_text(text, width).replace("$", r"\$")
+
+
+def distinct_labels(names: list[str]) -> list[str]:
+    alike = defaultdict(list)
+    for name in names:
+        alike[label(name)].append(name)
+    shown: dict[str, str] = {}
+    for group in alike.values():
+        shown |= dict(zip(group, from_the_difference(group, LABEL_CHARACTERS), strict=True))
+    return [label(shown[name]) for name in names]
 
 
 def plain(axes: Axes, title: str = "") -> Axes:

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from detlab.arrays import Array
-from detlab.views.plots.figure import AGREE, DIFFER, UNCHECKED, label, plain
+from detlab.views.plots.figure import AGREE, DIFFER, UNCHECKED, distinct_labels, label, plain
 
 MOST_LANES = 24
 _BINS = 340
@@ -88,7 +88,7 @@ class Strips:
 
     def set_lanes(self, lanes: Sequence[Lane]) -> None:
         self.lanes = list(lanes)
-        self.axes.set_yticks(range(len(lanes)), [label(lane.name) for lane in lanes])
+        self.axes.set_yticks(range(len(lanes)), distinct_labels([lane.name for lane in lanes]))
         self.axes.set_ylim(max(len(lanes), 1) - 0.5, -0.5)
         self.show(*self.window)
 

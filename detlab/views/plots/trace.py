@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from detlab.traces.comparison import TraceComparison
+from detlab.arrays import locate
+from detlab.traces.comparison import AGREES, TraceComparison
+from detlab.traces.evidence import Evidence
 from detlab.views.plots.figure import nothing_to_draw
 from detlab.views.plots.strips import MOST_LANES, Lane, draw_lanes
 
@@ -19,12 +22,25 @@ def worst_hooks(r: TraceComparison) -> list[int]:
 
 def hook_lanes(r: TraceComparison, hooks: Iterable[int]) -> list[Lane]:
     """Positions are rows of `calls`."""
-    evidence, diverged, lanes = r.evidence, r.verdicts.diverged, []
+    evidence, lanes = r.evidence, []
     for hook in hooks:
         rows = evidence.rows_of_hook[hook]
-        unchecked = rows[~evidence.compared[rows]]
-        lanes.append(Lane(evidence.hooks[hook], rows, rows[diverged[rows]], unchecked))
+        states = r.call_states[rows]
+        lanes.append(Lane(evidence.hooks[hook], rows, rows[states > AGREES], rows[states < AGREES]))
     return lanes
+
+
+def _invalid_lane(evidence: Evidence) -> Lane:
+    """Each invalid record stands at the call that follows it."""
+    calls, problems = evidence.facts.calls, evidence.facts.problems
+    lost = problems.take(problems.invalid & (problems.line > 0))
+    lost = lost.take(lost.log < len(evidence.judged_logs))
+    places, wanted = (
+        (log.astype(np.int64) << 40) + line
+        for log, line in ((evidence.log_of, calls.line), (lost.log, lost.line))
+    )
+    rows = np.unique(locate(places, wanted)[0])
+    return Lane("(invalid records)", rows, rows[:0], rows)
 
 
 def call_axis(r: TraceComparison) -> tuple[str, Callable[[int], str]]:
@@ -43,5 +59,9 @@ def draw(figure: Figure, r: TraceComparison) -> None:
         return
     total = r.verdicts.total
     title = f"{r.result}: {total.diverged:,} of {total.compared:,} compared calls diverge"
+    if r.contradicted or r.fails_strict_coverage:
+        title += ", and the coverage fails"
     unit, name_of = call_axis(r)
-    draw_lanes(figure, hook_lanes(r, hooks[:MOST_LANES]), len(hooks), unit, title, name_of)
+    lost = [lane for lane in [_invalid_lane(r.evidence)] if len(lane.every)]
+    lanes = hook_lanes(r, hooks[:MOST_LANES]) + lost
+    draw_lanes(figure, lanes, len(hooks) + len(lost), unit, title, name_of)
