@@ -31,7 +31,7 @@ from detlab.workers import IN_THIS_THREAD, ordered_map, progress
 if TYPE_CHECKING:
     import pandas as pd
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 2 << 20
 _SNIFFED_BYTES = 1 << 16
 _MOST_BYTES_BEFORE_DATA = 16 << 20
 

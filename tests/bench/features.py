@@ -86,7 +86,7 @@ def explorers(options):
         "click a path": lambda e: e.paths.act(row=1),
         "click a call": lambda e: e.calls.act(row=3),
         "turn a page": lambda e: e.calls.act(turn=1),
-        "sort by value": lambda e: e.calls.act(sort=2),
+        "sort by value": lambda e: e.calls.act(sort=-1),
         "click the timeline": lambda e: e._gesture(None, 5e5, 1, None),
         "zoom the timeline": lambda e: e._gesture(None, 1e5, 1, 2e5),
         "filter by path": setter(lambda e: e.filters["path"], "pop"),

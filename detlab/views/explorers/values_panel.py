@@ -37,7 +37,7 @@ class ValuesPanel:
             "^",
             color=DIFFER,
             markersize=4,
-            label="differs, but is no finite number",
+            label="differs, off the scale",
             transform=axes.get_xaxis_transform(),
         )
         self._cursor = axes.axvline(0, color=ACCENT, linewidth=1)
