@@ -100,7 +100,7 @@ def test_a_long_repetitive_log_with_a_few_losses():
         ("snapshots", '{"a":1}\n{"a":2}\n', "line 2 column 1: more follows"),
         ("snapshots", '{"a":[1,', "cut off"),
         ("snapshots", '{"a":NaN}', "NaN"),
-        ("snapshots", "[" * 5000 + "]" * 5000, "nested"),
+        pytest.param("snapshots", "[" * 500_000 + "]" * 500_000, "nested", id="deep"),
         ("corpus", '{"a":1}', "not a golden"),
     ],
 )

@@ -45,7 +45,7 @@ def large(tmp_path_factory):
         (json.dumps(call(1))[:70] + json.dumps(call(2)) + "\n", "run together"),
         (
             json.dumps(call(1, tv("list", "X"))).replace(
-                '"X"', '[{"t":"list","v":' * 9999 + "[]" + "}]" * 9999
+                '"X"', '[{"t":"list","v":' * 99_999 + "[]" + "}]" * 99_999
             ),
             "levels deep",
         ),

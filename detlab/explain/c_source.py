@@ -142,16 +142,15 @@ class CSource:
     def require_sound(self, node: Node) -> None:
         """Refuse a declaration that did not parse cleanly, or that hangs on a condition."""
         first, last = node.start_point.row, node.end_point.row
-        if broken := _first_fault(node) or next(
-            (node for a in _ancestors(node) if a.is_error), None
-        ):
+        around = {outer.type for outer in _ancestors(node)}
+        if broken := _first_fault(node) or ("ERROR" in around and node):
             raise self.error(broken, "this declaration cannot be parsed")
         if node.type in TAGGED and (macro := _macro_after(node)):
             raise self.error(
                 macro,
                 f"{text_of(macro)} may change the layout: define it, or join the attributes",
             )
-        if any(outer.type in ("parameter_list", "argument_list") for outer in _ancestors(node)):
+        if around & {"parameter_list", "argument_list"}:
             raise self.error(node, "it stands inside a macro's arguments, which is not supported")
         follower = node.next_sibling if node.type in TAGGED else None
         end = follower.start_point.row if follower else last

@@ -173,12 +173,10 @@ def read_stream(
 
 
 def _ends_cut_off(gathered: Gathered, rules: Dialect | Pattern) -> bool:
-    tail, shortest = (
-        gathered.tail,
-        [c.shortest for c in gathered.channels] or [1] * len(rules.names),
-    )
+    tail = gathered.tail
     if not tail or tail.endswith(b"\0"):
         return bool(tail)
+    shortest = [channel.shortest for channel in gathered.channels] or [1] * len(rules.names)
     last_tick = int(gathered.ticks[-1]) if len(gathered.ticks) else 0
     if isinstance(rules, Dialect):
         return rules.is_cut_off(tail, shortest, last_tick)
