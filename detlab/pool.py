@@ -4,22 +4,21 @@ The pools of `concurrent.futures` and loky share one pipe among their workers, a
 if one is killed halfway through sending a result. The former also needs a `__main__` guard.
 """
 
-import gc
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-T = TypeVar("T")
+from detlab.heap import fewer_collections, keep_freed_memory
 
-_OBJECTS_PER_COLLECTION = 200_000
+T = TypeVar("T")
 
 
 class ProcessPool(ThreadPoolExecutor):
@@ -71,27 +70,6 @@ def _start() -> subprocess.Popen[bytes]:
 def _send(pipe: IO[bytes], message: object) -> None:
     pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
     pipe.flush()
-
-
-def keep_freed_memory() -> None:
-    """Stops glibc from returning each chunk's buffers to the system, to fault them in again.
-
-    It sets its thresholds by the largest block freed so far. This one is never touched.
-    """
-    bytes(24 << 20)
-
-
-@contextmanager
-def fewer_collections() -> Iterator[None]:
-    """Parsing makes many objects and few cycles, so the collector would mostly waste time."""
-    before = gc.get_threshold()[0]
-    if raised := 0 < before < _OBJECTS_PER_COLLECTION:
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    try:
-        yield
-    finally:
-        if raised:
-            gc.set_threshold(before)
 
 
 @fewer_collections()

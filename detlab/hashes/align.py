@@ -130,11 +130,13 @@ class Alignment:
                     firsts[a, b] = int(self.ticks[batch[apart.argmax()]])
         return firsts
 
-    def outvoted(self, channel: str) -> list[Array]:
+    def outvoted(self, channel: str, within: slice = slice(0, None)) -> list[Array]:
         """For each run, the ticks at which its hash is not the majority's. A tie counts for all."""
-        positions = np.flatnonzero(self.differs[self.channels.index(channel)])
-        if len(self.runs) == 2:
-            return [self.ticks[positions]] * 2
+        positions = (
+            np.flatnonzero(self.differs[self.channels.index(channel)][within]) + within.start
+        )
+        if len(self.runs) == 2 or not len(positions):
+            return [self.ticks[positions]] * len(self.runs)
         present = self.present[:, positions]
         votes = present.astype(np.int16)
         for a, b in itertools.combinations(range(len(self.runs)), 2):

@@ -92,7 +92,8 @@ def _windows(data: bytes, starts: Array | range, offset: int, width: int) -> Arr
 
 def _gather(data: bytes, starts: Array | range, offset: int, width: int) -> Array:
     """The same, as a new matrix."""
-    return _windows(data, starts, offset, width).copy().view(np.uint8).reshape(-1, width)
+    own: Array = np.require(_windows(data, starts, offset, width), requirements=["C", "W"])
+    return own.view(np.uint8).reshape(-1, width)
 
 
 def _right_ends(digits: Array, width: int) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +20,6 @@ from detlab.hashes.summary import hash_summary
 from detlab.source import Source
 from detlab.summary import Summary
 from detlab.text import distinct
-
-if TYPE_CHECKING:
-    pass
 
 STATES = ("unchecked", "agree", "differ")
 _TICK_COLUMNS = ("tick", "state")

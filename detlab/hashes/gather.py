@@ -11,7 +11,10 @@ from detlab.hashes.ticks import Consecutive, Ticks, compact
 
 
 class _Growing:
-    """Rows appended in place. Fresh memory costs more than parsing, so each is put down once."""
+    """Rows appended in place. Fresh memory costs more than parsing, so each is put down once.
+
+    With the size known ahead, this is quicker than the bytearrays of `arrays.Growing`.
+    """
 
     def __init__(self) -> None:
         self._room: Array = np.zeros(0)

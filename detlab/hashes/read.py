@@ -23,7 +23,7 @@ from detlab.hashes.gather import Gathered
 from detlab.hashes.pattern import Pattern, compile_pattern, parse_matches
 from detlab.hashes.stream import Stream
 from detlab.hashes.ticks import Consecutive, ascend
-from detlab.pool import keep_freed_memory
+from detlab.heap import keep_freed_memory
 from detlab.source import PathLike, Source
 from detlab.text import BARE_CR, ends_lines_with_cr, quoted
 from detlab.workers import IN_THIS_THREAD, ordered_map, progress

@@ -72,6 +72,10 @@ class Evidence:
     def judged_logs(self) -> list[Log]:
         return self.logs[:IMPL_LOG] if self.replay else self.logs
 
+    @property
+    def judged_log_names(self) -> list[str]:
+        return self.log_names[: len(self.judged_logs)]
+
     @cached_property
     def hooks(self) -> list[str]:
         """Every hook that has a call, then those that only a `meta` names."""

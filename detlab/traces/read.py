@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from detlab.files import Chunk, CutOffError, chunks
+from detlab.heap import fewer_collections
 from detlab.inputs import kind_of_text
-from detlab.pool import fewer_collections
 from detlab.source import Source
 from detlab.text import BARE_CR, ends_lines_with_cr
 from detlab.traces import evidence

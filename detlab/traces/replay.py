@@ -11,7 +11,7 @@ import numpy as np
 
 from detlab.arrays import Array, numbers, offsets_of, ranges, run_starts, slices, union
 from detlab.files import Chunk, FileRange
-from detlab.pool import fewer_collections
+from detlab.heap import fewer_collections
 from detlab.traces import evidence
 from detlab.traces.convert import InvalidRecord, parse_record
 from detlab.traces.decode import REFUSALS, split_lines

@@ -175,7 +175,7 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
     if total.calls > total.compared:
         lines.append(f"{count(total.calls - total.compared, 'call')} in trace or replace mode")
     compared_logs = {log for (log, _), c in verdicts.by_log_and_hook.items() if c.compared}
-    logs = r.evidence.log_names[: len(r.evidence.judged_logs)]
+    logs = r.evidence.judged_log_names
     name("logs with no compared call", [n for i, n in enumerate(logs) if i not in compared_logs])
     name(
         "hooks with no compared call", [h for h, c in counts.items() if c.calls and not c.compared]

@@ -138,13 +138,13 @@ class HashExplorer(Explorer):
             if ticks[position] == tick
             else {}
         )
-        rows = []
+        here, rows = slice(position, position + 1), []
+        outvoted = {channel: h.aligned.outvoted(channel, here) for channel in h.aligned.channels}
         for (run, channel), column in h.hash_columns.items():
             differs = h.aligned.differs[h.aligned.channels.index(channel)][position]
             compared = found.get(column) is not None and found["state"] != "unchecked"
             state = "not checked" if not compared else "differs" if differs else "agrees"
-            shared = [found.get(own) for (_, c), own in h.hash_columns.items() if c == channel]
-            if state == "differs" and 2 * shared.count(found[column]) > sum(map(bool, shared)):
+            if state == "differs" and not len(outvoted[channel][run]):
                 state = "majority"
             rows.append([state, channel, h.names[run], found.get(column)])
         rows.sort(key=lambda row: row[0] != "differs")

@@ -12,7 +12,7 @@ import numpy as np
 from detlab.errors import UsageError
 from detlab.traces.judge import float_pairs
 from detlab.traces.pairs import FIRST_MIXED
-from detlab.traces.policy import FTOL_KINDS, Policy
+from detlab.traces.policy import FTOL_KINDS, Overrides, Policy
 from detlab.views.explorers.base import controls, markup, set_notice
 from detlab.views.html import scoped, text
 
@@ -61,13 +61,11 @@ class TolerancePanel:
 
     def _apply(self, change: dict[str, Any]) -> None:
         r = self._explorer.result
-        entries = r.options.overrides.entries
-        if self._hook is None:
-            entries = {h: {k: e[k] for k in e if k not in change} for h, e in entries.items()}
         name = "*" if self._hook is None else r.evidence.hooks[self._hook]
-        entries = entries | {name: entries.get(name, {}) | change}
         try:
-            self._explorer.set_tolerance({hook: entry for hook, entry in entries.items() if entry})
+            self._explorer.set_tolerance(
+                r.options.overrides.then(Overrides({name: change})).entries
+            )
         except UsageError as error:  # shown here, because the top of the explorer is out of sight
             set_notice(self._refusal, str(error), "dl-error")
 

@@ -127,7 +127,7 @@ class TraceExplorer(Explorer):
         def choice(every: str, options: list[tuple[str, Any]]) -> Any:
             return widgets.Dropdown(options=[(every, ""), *options], layout={"width": "130px"})
 
-        logs = self.result.evidence.log_names[: len(self.result.evidence.judged_logs)]
+        logs = self.result.evidence.judged_log_names
         self.filters = {
             "hook": box("filter hooks", 150),
             "path": box("filter paths", 150),
@@ -169,8 +169,7 @@ class TraceExplorer(Explorer):
     ) -> None:
         """Open a hook, a diff path, a call or a tick. Other filters are cleared."""
         evidence = self.result.evidence
-        logs = evidence.log_names[: len(evidence.judged_logs)]
-        for name, known in ((hook, evidence.hooks), (log, logs)):
+        for name, known in ((hook, evidence.hooks), (log, evidence.judged_log_names)):
             if name is not None and name not in known:
                 raise UsageError(f"there is no {name!r}{did_you_mean(name, known)}")
         if tick is not None and self._ticks is None:
