@@ -3,10 +3,12 @@
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 from test_layouts import GHIDRA, IDA, TABLE
 
 import detlab as dl
+from detlab.traces import bulk
 
 TESTS = Path(__file__).parent
 CASES = TESTS / "cases"
@@ -33,6 +35,13 @@ def files(pattern):
 def other(path, data):
     (twin := path.with_name("other")).write_bytes(data)
     return twin
+
+
+def both_ways(compare, *paths):
+    """With every line that can be scanned in bulk, and with none."""
+    for repeats in (1, 2**62):
+        with mock.patch.object(bulk, "MIN_REPEATS", repeats):
+            yield compare(*paths)
 
 
 EVENTS = [json.dumps([EVENT, EVENT]).encode(), (json.dumps(EVENT) + "\n").encode() * 3]

@@ -9,8 +9,8 @@ _COMPARE_RECORD = "mode: in a compare record, the outputs replayed here are the 
 class Answers:
     """Decodes only as far as is asked, so that an answer is used while it is in the cache."""
 
-    def __init__(self, text: bytes) -> None:
-        self.reader = LineReader(text, Answer)
+    def __init__(self, reader: LineReader[Answer]) -> None:
+        self.reader = reader
         self.lines: dict[int, int] = {}
         """The line of each `call_id`'s first valid answer."""
         self._records = self.reader.records()

@@ -25,6 +25,12 @@ def split_lines(data: bytes) -> list[bytes]:
     return io.BytesIO(data).readlines()
 
 
+def line_offsets(data: bytes) -> Array:
+    """Where each of `split_lines` starts, and where the last one ends."""
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n")) + 1
+    return np.concatenate([[0], ends, [len(data)]]) if data else np.zeros(1, np.int64)
+
+
 def unknown_key(key: str) -> str:
     return f"unknown key {quoted(key)}, which was not checked"
 

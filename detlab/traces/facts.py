@@ -1,7 +1,7 @@
 """What reading yields, as compact columns whose texts stand once in pools."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from detlab.arrays import Array, Columns, Growing
 from detlab.traces.pairs import NOTE, Note, Pairs
 
 H = TypeVar("H", bound=Hashable)
+OfCalls = TypeVar("OfCalls", Pairs, "Hits")
 
 
 class Shape(NamedTuple):
@@ -43,6 +44,27 @@ class Calls(Columns):
     answer_offset: Array
     answer_length: Array
 
+    @classmethod
+    def of(
+        cls, shape: Array, line: Array, call_id: Array, ts: Array, thread: Array, depth: Array
+    ) -> "Calls":
+        """With no guard hit, no answer and no place in the text."""
+        count = len(line)
+        return cls(
+            shape.astype(np.int32),
+            line,
+            call_id,
+            ts,
+            thread,
+            depth.astype(np.int32),
+            undeclared=np.zeros(count, np.int64),
+            used_policy=np.zeros(count, bool),
+            offset=np.zeros(count, np.int64),
+            length=np.zeros(count, np.int32),
+            answer_offset=np.full(count, -1),
+            answer_length=np.zeros(count, np.int32),
+        )
+
 
 @dataclass
 class Hits(Columns):
@@ -53,6 +75,10 @@ class Hits(Columns):
     answer: Array
     """Set for a hit that came from the IMPL file of a replay."""
 
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]] = ()) -> "Hits":
+        return cls(*columns_from(rows, np.int64, np.int32, np.int64, np.int64, bool))
+
 
 @dataclass
 class Problems(Columns):
@@ -61,6 +87,10 @@ class Problems(Columns):
     """0 for a problem of the whole log."""
     invalid: Array
     reason: Array
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]] = ()) -> "Problems":
+        return cls(*columns_from(rows, np.int32, np.int64, bool, np.int32))
 
 
 class Pool(dict[H, int]):
@@ -83,34 +113,37 @@ def columns_from(rows: Sequence[Sequence[int]], *types: type) -> list[Array]:
 class Facts:
     calls: Calls
     pairs: Pairs
-    hits: Hits
-    problems: Problems
     shapes: list[Shape]
     paths: list[str]
-    notes: list[Note]
-    guards: list[str]
-    reasons: list[str]
+    notes: list[Note] = field(default_factory=list)
+    hits: Hits = field(default_factory=Hits.of)
+    guards: list[str] = field(default_factory=list)
+    problems: Problems = field(default_factory=Problems.of)
+    reasons: list[str] = field(default_factory=list)
 
     def with_problems(self, found: Iterable[tuple[int, int, bool, str]]) -> "Facts":
         """`found` holds log, line, whether the record is invalid, and why."""
         reasons = Pool({reason: code for code, reason in enumerate(self.reasons)})
         rows = [(log, line, invalid, reasons[why]) for log, line, invalid, why in found]
-        more = Problems(*columns_from(rows, np.int32, np.int64, bool, np.int32))
-        problems = Problems.concat([self.problems, more])
+        problems = Problems.concat([self.problems, Problems.of(rows)])
         return replace(self, problems=problems, reasons=list(reasons))
 
-    def without_calls(self, rows: Sequence[int] | Array) -> "Facts":
-        if not len(rows):
-            return self
-        kept = np.ones(len(self.calls), bool)
-        kept[rows] = False
-        moved = np.cumsum(kept) - 1
-        pairs, hits = self.pairs.take(kept[self.pairs.row]), self.hits.take(kept[self.hits.row])
-        calls = self.calls.take(kept)
-        shapes = Pool[Shape]()
-        calls.shape = shapes.codes(self.shapes[code] for code in calls.shape.tolist())
-        pairs.row, hits.row = moved[pairs.row], moved[hits.row]
-        return replace(self, calls=calls, pairs=pairs, hits=hits, shapes=list(shapes))
+    def of_calls(self, rows: Array) -> "Facts":
+        """Only these calls, in this order, with their shapes in the order of first use."""
+        moved = np.full(len(self.calls), -1, np.int32)
+        moved[rows] = np.arange(len(rows))
+        calls = self.calls.take(rows)
+        _, firsts, codes = np.unique(calls.shape, return_index=True, return_inverse=True)
+        shapes = [self.shapes[code] for code in calls.shape[np.sort(firsts)].tolist()]
+        calls.shape = np.argsort(np.argsort(firsts)).astype(np.int32)[codes]
+        pairs, hits = _moved(self.pairs, moved), _moved(self.hits, moved)
+        return replace(self, calls=calls, pairs=pairs, hits=hits, shapes=shapes)
+
+
+def _moved(table: OfCalls, moved: Array) -> OfCalls:
+    rows = moved[table.row].astype(table.row.dtype)
+    order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
+    return replace(table, row=rows).take(order)
 
 
 class GatheredFacts:
@@ -138,12 +171,12 @@ class GatheredFacts:
         return Facts(
             self._calls.whole(),
             self._pairs.whole(),
-            self._hits.whole(),
-            self._problems.whole(),
             list(self._shapes),
             list(self._paths),
             self._notes,
+            self._hits.whole(),
             list(self._guards),
+            self._problems.whole(),
             list(self._reasons),
         )
 

@@ -43,10 +43,15 @@ class Pairs(Columns):
         """From the walker's list of path, kind, orig, ours, path, kind ..."""
         kind = np.frombuffer(bytes(flat[1::4]), np.uint8)
         orig, ours = (to_bits(np.fromiter(flat[i::4], object, len(kind)), kind) for i in (2, 3))
-        a, b = orig.view(np.float64), ours.view(np.float64)
-        same = np.where(kind >= FIRST_FLOAT, (a == b) | (np.isnan(a) & np.isnan(b)), orig == ours)
         paths = np.fromiter(flat[0::4], np.int32, len(kind))
-        return cls(rows, paths, kind, orig, ours).take(~same | (kind >= FIRST_MIXED))
+        return cls(rows, paths, kind, orig, ours).without_identical()
+
+    def without_identical(self) -> "Pairs":
+        """One value may have two spellings."""
+        a, b = self.orig.view(np.float64), self.ours.view(np.float64)
+        same_float = (a == b) | (np.isnan(a) & np.isnan(b))
+        same = np.where(self.kind >= FIRST_FLOAT, same_float, self.orig == self.ours)
+        return self.take(~same | (self.kind >= FIRST_MIXED))
 
 
 def to_bits(values: Array, kind: Array) -> Array:

@@ -92,7 +92,8 @@ class LogBuilder:
         self.problems += [(0, int(facts.calls.line[row]), True, why) for row, why in faults.items()]
         if len(faults) == len(facts.calls):
             self.problems.append((0, 0, True, _why_no_call(self.text, len(facts.problems))))
-        facts = facts.without_calls(list(faults))
+        if faults:
+            facts = facts.of_calls(np.delete(np.arange(len(facts.calls)), list(faults)))
         facts = facts.with_problems(self.problems + (impl.problems if impl else []))
         return Evidence(logs, facts, impl is not None)
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from detlab.arrays import Array, numbers, offsets_of, ranges, run_starts, slices, union
+from detlab.arrays import Array, numbers, offsets_of, ranges, run_starts, slices
 from detlab.files import Chunk, FileRange
 from detlab.heap import fewer_collections
 from detlab.traces import evidence
@@ -81,12 +81,18 @@ class _Answers:
             self.kept.extend(part.text)
         self._whole: Any = None
 
-    def lines_for(self, ids: Array) -> Array:
-        wanted = union(ids, ids[:0])
+    def lines_for(self, calls: _Index) -> tuple[Array, Array]:
+        """The lines that these calls ask for; and for each line of calls, its place among them.
+
+        That is -1 unless one call and one answer have the `call_id`.
+        """
+        wanted, firsts, repeats = np.unique(calls.ids, return_index=True, return_counts=True)
         low, high = (np.searchsorted(self._ids, wanted, side) for side in ("left", "right"))
-        lines: Array = np.sort(self._lines[ranges(low, high)])
+        lines = np.sort(self._lines[ranges(low, high)])
         self.unasked[lines] = False
-        return lines
+        partners, single = np.full(len(calls.lengths), -1), (repeats == 1) & (high - low == 1)
+        partners[calls.lines[firsts[single]]] = np.searchsorted(lines, self._lines[low[single]])
+        return lines, partners
 
     def text(self, lines: Array) -> bytes | Stretch:
         if not len(lines):
@@ -140,14 +146,14 @@ def read_replay(
         handed: list[Array] = []
 
         def scan_tasks() -> Iterator[tuple[Any, ...]]:
-            def wanted() -> Iterator[tuple[KeptText | FileRange, Array]]:
-                yield from ((part.text, answers.lines_for(part.ids)) for part in indexes[0])
+            def wanted() -> Iterator[tuple[KeptText | FileRange, Array, Array | None]]:
+                yield from ((part.text, *answers.lines_for(part)) for part in indexes[0])
                 # Lines that no call asked for are still validated.
-                yield from ((KeptText(), lines) for lines in answers.unasked_batches())
+                yield from ((KeptText(), lines, None) for lines in answers.unasked_batches())
 
-            for text, lines in wanted():
+            for text, lines, partners in wanted():
                 handed.append(lines)
-                yield text, 0, golden.policies, answers.text(lines), True
+                yield text, 0, golden.policies, answers.text(lines), True, partners
 
         for position, result in enumerate(workers.map(scan, scan_tasks())):
             calls, lines = result.facts.calls, handed[position]

@@ -53,12 +53,12 @@ def restored_evidence(stored: Stored, sources: list[Source], overrides: Override
     facts = Facts(
         Calls.from_arrow(tables["calls"]),
         Pairs.from_arrow(tables["pairs"]),
-        Hits.from_arrow(tables["hits"]),
-        Problems.from_arrow(tables["problems"]),
         msgspec.convert(state["shapes"], list[Shape]),
         state["paths"],
         msgspec.convert(state["notes"], list[Note]),
+        Hits.from_arrow(tables["hits"]),
         state["guards"],
+        Problems.from_arrow(tables["problems"]),
         state["reasons"],
     )
     return Evidence(logs, facts, state["replay"])

@@ -16,7 +16,7 @@ from detlab.traces.schema import I64_MAX, I64_MIN, Bytes, Enum, Json, List, Reco
 from detlab.traces.sets import Outline, partners
 
 # An enum is not here because it may hold either an int64 or a uint64.
-_NUMBER_CODES = {c: CODE[t] for t, c in schema.VALUE_TYPES.items() if t in CODE and c is not Enum}
+NUMBER_CODES = {c: CODE[t] for t, c in schema.VALUE_TYPES.items() if t in CODE and c is not Enum}
 _JSON_CODES = {
     (int, int): CODE["json int"],
     (float, float): CODE["json float"],
@@ -100,8 +100,8 @@ class Walker:
             ours, even = b.v, len(a.v) == len(b.v)
             for name, x in a.v.items():
                 if x != (y := ours.get(name)):
-                    if (kind := type(x)) is type(y) and kind in _NUMBER_CODES:
-                        self.flat += (node[name].id, _NUMBER_CODES[kind], x.v, y.v)
+                    if (kind := type(x)) is type(y) and kind in NUMBER_CODES:
+                        self.flat += (node[name].id, NUMBER_CODES[kind], x.v, y.v)
                     elif y is None:
                         self._differ(node[name], "missing", x, None)
                         even = False
@@ -110,8 +110,8 @@ class Walker:
             if not even:
                 for name in filterfalse(a.v.__contains__, ours):
                     self._differ(node[name], "extra", None, ours[name])
-        elif kind in _NUMBER_CODES:
-            self.flat += (node.id, _NUMBER_CODES[kind], a.v, b.v)
+        elif kind in NUMBER_CODES:
+            self.flat += (node.id, NUMBER_CODES[kind], a.v, b.v)
         elif kind is List or kind is Set:
             unordered = kind is Set or (self._any_unordered and self._is_unordered(node))
             if len(a.v) != len(b.v):
@@ -135,8 +135,8 @@ class Walker:
     def _elements(self, node: PathNode, orig: list[Any], ours: list[Any]) -> None:
         for index, x in enumerate(orig):
             if x != (y := ours[index]):
-                if (kind := type(x)) is type(y) and kind in _NUMBER_CODES:
-                    self.flat += (node[index].id, _NUMBER_CODES[kind], x.v, y.v)
+                if (kind := type(x)) is type(y) and kind in NUMBER_CODES:
+                    self.flat += (node[index].id, NUMBER_CODES[kind], x.v, y.v)
                 else:
                     self._pair(node[index], x, y)
 

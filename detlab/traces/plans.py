@@ -1,0 +1,191 @@
+"""Learns what scanning does with one form of line, by scanning such a line with its slots open.
+
+The decoder says which field of the schema each slot is, and the walker which slots it pairs.
+So a plan has no rules of its own. A form whose scan needs to know more has no plan.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from msgspec import Struct
+
+from detlab.arrays import Array, Columns
+from detlab.traces.answers import Answers
+from detlab.traces.convert import parse_record
+from detlab.traces.decode import LineReader, R, split_lines
+from detlab.traces.facts import Pool, columns_from
+from detlab.traces.forms import MARK
+from detlab.traces.policy import Policies, Policy
+from detlab.traces.scanner import Scanner
+from detlab.traces.schema import Answer, Call, Region, Set, Typed
+from detlab.traces.walk import NUMBER_CODES
+
+
+class Role(NamedTuple):
+    """Neighbouring slots that are these fields of one class of the schema."""
+
+    kind: type[Struct]
+    fields: tuple[str, ...]
+    others: tuple[tuple[str, Any], ...] = ()
+    """What else the class's `__post_init__` may read."""
+
+
+@dataclass
+class Cells(Columns):
+    role: Array
+    slot: Array
+    """The first of the role's."""
+
+
+@dataclass
+class Twins(Columns):
+    """The plan holds only for a line in which these slots have the same text."""
+
+    orig: Array
+    ours: Array
+
+
+@dataclass
+class SlotPairs(Columns):
+    path: Array
+    kind: Array
+    orig: Array
+    ours: Array
+
+
+@dataclass
+class Plan:
+    slot_count: int
+    shape: tuple[Any, ...]
+    policy: Policy
+    depth: int
+    header: tuple[int, ...]
+    """The slots of `call_id`, `ts` and `thread`."""
+    roles: list[Role]
+    cells: Cells
+    twins: Twins
+    pairs: SlotPairs
+    paths: list[str]
+
+
+class _Unplanned(Exception):
+    pass
+
+
+class _Slot:
+    """Stands for any value. It can be compared with another slot, and that is all."""
+
+    def __init__(self, number: int, twins: set[tuple[int, int]] | None) -> None:
+        """Without `twins` it equals nothing, so that the walker lists it."""
+        self.number, self._twins = number, twins
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Slot):
+            raise _Unplanned
+        if self._twins is not None:
+            self._twins.add((self.number, other.number))
+        return self._twins is not None
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise _Unplanned
+
+    __bool__ = __hash__ = __repr__ = __index__ = __lt__ = __gt__ = _refuse
+
+
+class _Opener:
+    """Puts slots into decoded records, guided by the form's JSON, where slot 7 reads `[7]`."""
+
+    def __init__(self) -> None:
+        self.roles = Pool[Role]()
+        self.cells: list[tuple[int, int]] = []
+        self.twins: set[tuple[int, int]] = set()
+        self.opened = 0
+
+    def open(self, value: Any, raw: Any, exact: bool = False) -> None:
+        if isinstance(value, Region) and "t" in raw:
+            self.open(value.after, raw)
+        elif isinstance(value, Struct):
+            self._open_struct(value, raw, exact or type(value) is Set)
+        elif isinstance(value, dict):
+            for name, member in value.items():
+                self.open(member, raw[name], exact)
+        elif isinstance(value, list):
+            for member, own in zip(value, raw, strict=True):
+                self.open(member, own, exact)
+
+    def _open_struct(self, value: Struct, raw: dict[str, Any], exact: bool) -> None:
+        kind, slots, others = type(value), {}, []
+        for name in filter(kind.__struct_fields__.__contains__, raw):
+            member = getattr(value, name)
+            if not isinstance(member, int | float | str | None):
+                self.open(member, raw[name], exact or name == "before")
+            elif isinstance(raw[name], list):
+                slots[name] = raw[name][0]
+            elif not (name == "n" and isinstance(member, str)):
+                others.append((name, member))
+        self.opened += len(slots)
+        if not hasattr(kind, "__post_init__"):
+            self.cells += [(self.roles[Role(kind, (name,))], slot) for name, slot in slots.items()]
+        elif slots:
+            self.cells.append((self.roles[Role(kind, (*slots,), (*others,))], min(slots.values())))
+        if isinstance(value, Typed):
+            listed = kind in NUMBER_CODES and not exact
+            for name, slot in slots.items():
+                setattr(value, name, _Slot(slot, None if listed else self.twins))
+
+
+class _OpenReader(LineReader[R]):
+    def __init__(self, line: bytes, kind: type[R], raw: dict[str, Any], opener: _Opener) -> None:
+        super().__init__(line, kind)
+        self._raw, self._opener = raw, opener
+
+    def records(self) -> Iterator[tuple[int, R]]:
+        for index, record in super().records():
+            if self.problems:
+                raise _Unplanned
+            self._opener.open(record, self._raw)
+            yield index, record
+
+
+def plan_for(form: bytes, example: bytes, policies: Policies) -> Plan | None:
+    """`example` is a call's line of that form and, in a replay, its answer's after it."""
+    try:
+        return _plan(form, example, policies)
+    except (_Unplanned, ValueError, TypeError, LookupError, RecursionError):
+        return None
+
+
+def _plan(form: bytes, example: bytes, policies: Policies) -> Plan:
+    first, *rest = form.split(MARK)
+    numbered = b"".join([first, *(b"[%d]%s" % piece for piece in enumerate(rest))])
+    raws, opener = [parse_record(line) for line in split_lines(numbered)], _Opener()
+    readers: list[Any] = [
+        _OpenReader(line, kind, raw, opener)  # type: ignore[type-var]
+        for line, raw, kind in zip(split_lines(example), raws, (Call, Answer), strict=False)
+    ]
+    scanner = Scanner(readers[0], policies, Answers(readers[1]) if readers[1:] else None)
+    scanner.run()
+    (shape,), walker = scanner.shapes, scanner.walker
+    remarks = scanner.undeclared or scanner.used_policy or walker.notes
+    if remarks or opener.opened != len(rest) or any(reader.problems for reader in readers):
+        raise _Unplanned
+    flat = walker.flat
+    if not all(isinstance(value, _Slot) for value in flat[2::4] + flat[3::4]):
+        raise _Unplanned
+    pairs = [(p, k, a.number, b.number) for p, k, a, b in zip(*[iter(flat)] * 4, strict=True)]
+    header = tuple(raws[0][name][0] for name in ("call_id", "ts", "thread"))
+    twins = [*opener.twins, *((header[0], raw["call_id"][0]) for raw in raws[1:])]
+    return Plan(
+        len(rest),
+        shape,
+        policies[shape[0]],
+        scanner.flat[5],
+        header,
+        list(opener.roles),
+        Cells(*columns_from(opener.cells, np.intp, np.intp)),
+        Twins(*columns_from(twins, np.intp, np.intp)),
+        SlotPairs(*columns_from(pairs, np.intp, np.uint8, np.intp, np.intp)),
+        walker.paths,
+    )
