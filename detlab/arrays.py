@@ -143,7 +143,8 @@ def union(a: Array, b: Array) -> Array:
 def ranges(low: Array, high: Array) -> Array:
     """`range(low[0], high[0])`, then `range(low[1], high[1])` and so on, as one array."""
     sizes = high - low
-    found: Array = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes - low, sizes)
+    found: Array = np.repeat(high - np.cumsum(sizes), sizes)
+    found += np.arange(len(found))
     return found
 
 

@@ -27,8 +27,10 @@ def split_lines(data: bytes) -> list[bytes]:
 
 def line_offsets(data: bytes) -> Array:
     """Where each of `split_lines` starts, and where the last one ends."""
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n")) + 1
-    return np.concatenate([[0], ends, [len(data)]]) if data else np.zeros(1, np.int64)
+    offsets, find = [0], data.find
+    while end := find(b"\n", offsets[-1]) + 1:
+        offsets.append(end)
+    return np.array(offsets if offsets[-1] == len(data) else [*offsets, len(data)], np.int64)
 
 
 def unknown_key(key: str) -> str:

@@ -19,7 +19,8 @@ MARK = b"\0"
 """Stands in a form for each slot. Valid JSON never holds it."""
 
 _QUOTE, _COLON, _COMMA, _NEWLINE, _SPACE, _OPEN, _CLOSE = b'":,\n {}'
-_BLOCK_BYTES = 1 << 17  # stays in the processor's cache
+_BLOCK_BYTES = 1 << 18  # stays in the processor's cache
+_OVERLAP = 1 << 12
 
 # A key is told by its last two bytes.
 _CHANGING = np.zeros(1 << 16, bool)
@@ -27,33 +28,39 @@ for _key in (b'"v', b"ts", b"call_id", b"thread", b"sha256", b"hex", b"head"):
     _CHANGING[int.from_bytes(_key[-2:], "little")] = True
 
 
-def _borders(text: Array) -> Array:
-    """The places before and after values, without most of those that border on no slot."""
-    found = [np.zeros(0, np.intp)]
-    for start in range(0, len(text) - 4, _BLOCK_BYTES):
-        block = text[start : start + _BLOCK_BYTES + 4]
-        key, here, closes = block[:-4], block[2:-2], block == _CLOSE
-        border = (
-            (here == _COLON) & (block[1:-3] == _QUOTE) & (block[3:-1] != _OPEN) & (key != ord("t"))
-        )
-        border |= ((here == _COMMA) | closes[2:-2]) > closes[1:-3]
-        border |= here == _NEWLINE
-        found.append(np.flatnonzero(border) + (start + 2))
-    return np.concatenate(found)
-
-
 def _slots(data: bytes) -> tuple[Array, Array]:
     """Where each starts and stops. None is empty, or holds a comma or a line end."""
-    text = np.frombuffer(data + b"  ", np.uint8)
-    borders = _borders(text)
-    colon = text[borders] == _COLON
+    text = np.frombuffer(data, np.uint8)
+    blocks = range(0, len(data), _BLOCK_BYTES)
+    found = [_slots_in(text[at : at + _BLOCK_BYTES + _OVERLAP], at) for at in blocks]
+    starts, stops = zip(*found, strict=True)
+    return np.concatenate(starts), np.concatenate(stops)
+
+
+def _slots_in(block: Array, at: int) -> tuple[Array, Array]:
+    """Those whose key ends before the overlap."""
+    key, last, quote, here, after = (block[i : i - 5] for i in range(5))
+    # Leaving out what borders on no slot is only for speed.
+    opens = here == _COLON
+    opens &= quote == _QUOTE
+    opens &= after != _OPEN
+    opens &= last != ord("t")
+    closes = block == _CLOSE
+    ends = here == _COMMA
+    ends &= block[5:] != ord("v")
+    ends |= closes[3:-2]
+    opens |= ends > closes[2:-3]
+    opens |= here == _NEWLINE
+    borders = np.flatnonzero(opens)
+    colon = here.take(borders) == _COLON
     places = np.flatnonzero(colon[:-1] > colon[1:])
-    starts, stops = borders[places] + 1, borders[places + 1]
-    key_ends = np.ndarray(len(text) - 1, "<u2", text, strides=1)[starts - 4]
-    starts += text[starts] == _SPACE
-    scalar = (text[starts] | 0x20) != _OPEN  # nor a square bracket
-    chosen = np.flatnonzero(_CHANGING[key_ends] & scalar & (starts < stops))
-    return starts[chosen], stops[chosen]
+    starts, stops = borders.take(places), borders[1:].take(places)
+    chosen = _CHANGING.take(last.take(starts).astype(np.intp) << 8 | key.take(starts))
+    chosen &= starts < _BLOCK_BYTES
+    starts += after.take(starts) == _SPACE
+    chosen &= (after.take(starts) | 0x20) != _OPEN  # nor a square bracket
+    places = np.flatnonzero(chosen & (starts + 1 < stops))
+    return starts.take(places) + (at + 4), stops.take(places) + (at + 3)
 
 
 class Forms:
@@ -62,32 +69,32 @@ class Forms:
         starts, stops = _slots(data)
         self.slot_count = len(starts)
         self.first_slot = np.searchsorted(starts, offsets)
-        self._values = _alternating(data, starts, stops)
-        self._listed = _alternating(data, starts - 1, stops)
-        between = numbers(np.arange(0, 2 * len(starts) + 1, 2))
-        rest = _alternating(data, starts + 1, stops).take(between)
-        text, ends = contents(rest)
+        # Side by side, the values fit in the processor's cache. Each follows a comma.
+        self._values = _pieces(data, starts - 1, stops, 1)
+        text, ends = contents(self._values)
+        text[ends[:-1]] = _COMMA
+        text, ends = contents(_pieces(data, starts + 1, stops, 0))
         text[ends[1:-1] - 1] = ord(MARK)
-        before = np.concatenate([[0], stops])[self.first_slot]
-        encoded = slices(text, ends[self.first_slot] + offsets - before).dictionary_encode()
+        cut_before = np.append(0, stops)[self.first_slot] - ends[self.first_slot]
+        encoded = slices(text, offsets - cut_before).dictionary_encode()
         self.texts: pa.Array = encoded.dictionary
         self.of_unit = from_arrow(encoded.indices, np.int32)
 
     def same(self, slots: Array, others: Array) -> Array:
         import pyarrow.compute as pc
 
-        a, b = (self._values.take(numbers(2 * own + 1)) for own in (slots, others))
-        return from_arrow(pc.equal(a, b), bool)
+        return from_arrow(pc.equal(_take(self._values, slots), _take(self._values, others)), bool)
 
-    def as_json_array(self, slots: Array) -> Array:
-        text, ends = contents(self._listed.take(numbers(2 * slots + 1)))
-        array = np.append(text, np.uint8(ord("]")))
-        array[ends[:-1]], array[0] = _COMMA, ord("[")
-        return array
+    def as_json_array(self, slots: Array) -> bytes:
+        return b"".join([b"[", contents(_take(self._values, slots))[0][1:].data, b"]"])
 
 
-def _alternating(data: bytes, starts: Array, stops: Array) -> pa.Array:
-    """The text in pieces, of which the odd ones are those given."""
+def _take(pieces: pa.Array, positions: Array) -> pa.Array:
+    return pieces.take(numbers(positions))
+
+
+def _pieces(data: bytes, starts: Array, stops: Array, inside: int) -> pa.Array:
+    """A copy of the stretches given, or with `inside` 0, of those between them."""
     offsets = np.empty(2 * len(starts) + 2, np.int64)
     offsets[0], offsets[1:-1:2], offsets[2:-1:2], offsets[-1] = 0, starts, stops, len(data)
-    return slices(data, offsets)
+    return _take(slices(data, offsets), np.arange(inside, len(offsets) - 1, 2))

@@ -6,7 +6,7 @@ So a plan has no rules of its own. A form whose scan needs to know more has no p
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from msgspec import Struct
@@ -15,25 +15,21 @@ from detlab.arrays import Array, Columns
 from detlab.traces.answers import Answers
 from detlab.traces.convert import parse_record
 from detlab.traces.decode import LineReader, R, split_lines
-from detlab.traces.facts import Pool, columns_from
+from detlab.traces.facts import Hits, Pool, columns_from
 from detlab.traces.forms import MARK
 from detlab.traces.policy import Policies, Policy
+from detlab.traces.roles import Role
 from detlab.traces.scanner import Scanner
 from detlab.traces.schema import Answer, Call, Region, Set, Typed
 from detlab.traces.walk import NUMBER_CODES
 
-
-class Role(NamedTuple):
-    """Neighbouring slots that are these fields of one class of the schema."""
-
-    kind: type[Struct]
-    fields: tuple[str, ...]
-    others: tuple[tuple[str, Any], ...] = ()
-    """What else the class's `__post_init__` may read."""
+HEADER = {"call_id": np.uint64, "ts": np.int64, "thread": np.int64}
 
 
 @dataclass
 class Cells(Columns):
+    """The slots that need only be valid."""
+
     role: Array
     slot: Array
     """The first of the role's."""
@@ -61,13 +57,16 @@ class Plan:
     shape: tuple[Any, ...]
     policy: Policy
     depth: int
-    header: tuple[int, ...]
-    """The slots of `call_id`, `ts` and `thread`."""
+    header: dict[str, int]
+    """The slots of the call's own numbers."""
     roles: list[Role]
     cells: Cells
     twins: Twins
     pairs: SlotPairs
     paths: list[str]
+    undeclared: int
+    hits: Hits
+    guards: list[str]
 
 
 class _Unplanned(Exception):
@@ -98,8 +97,7 @@ class _Opener:
     """Puts slots into decoded records, guided by the form's JSON, where slot 7 reads `[7]`."""
 
     def __init__(self) -> None:
-        self.roles = Pool[Role]()
-        self.cells: list[tuple[int, int]] = []
+        self.roles: dict[int, Role] = {}
         self.twins: set[tuple[int, int]] = set()
         self.opened = 0
 
@@ -127,9 +125,9 @@ class _Opener:
                 others.append((name, member))
         self.opened += len(slots)
         if not hasattr(kind, "__post_init__"):
-            self.cells += [(self.roles[Role(kind, (name,))], slot) for name, slot in slots.items()]
+            self.roles |= {slot: Role(kind, (name,)) for name, slot in slots.items()}
         elif slots:
-            self.cells.append((self.roles[Role(kind, (*slots,), (*others,))], min(slots.values())))
+            self.roles[min(slots.values())] = Role(kind, (*slots,), (*others,))
         if isinstance(value, Typed):
             listed = kind in NUMBER_CODES and not exact
             for name, slot in slots.items():
@@ -168,24 +166,30 @@ def _plan(form: bytes, example: bytes, policies: Policies) -> Plan:
     scanner = Scanner(readers[0], policies, Answers(readers[1]) if readers[1:] else None)
     scanner.run()
     (shape,), walker = scanner.shapes, scanner.walker
-    remarks = scanner.undeclared or scanner.used_policy or walker.notes
+    remarks = scanner.used_policy or walker.notes
     if remarks or opener.opened != len(rest) or any(reader.problems for reader in readers):
         raise _Unplanned
     flat = walker.flat
     if not all(isinstance(value, _Slot) for value in flat[2::4] + flat[3::4]):
         raise _Unplanned
     pairs = [(p, k, a.number, b.number) for p, k, a, b in zip(*[iter(flat)] * 4, strict=True)]
-    header = tuple(raws[0][name][0] for name in ("call_id", "ts", "thread"))
-    twins = [*opener.twins, *((header[0], raw["call_id"][0]) for raw in raws[1:])]
+    header = {name: raws[0][name][0] for name in HEADER}
+    twins = [*opener.twins, *((header["call_id"], raw["call_id"][0]) for raw in raws[1:])]
+    read = {*header.values(), *(slot.number for slot in flat[2::4] + flat[3::4])}
+    roles = Pool[Role]()
+    cells = [(roles[role], slot) for slot, role in opener.roles.items() if slot not in read]
     return Plan(
         len(rest),
         shape,
         policies[shape[0]],
         scanner.flat[5],
         header,
-        list(opener.roles),
-        Cells(*columns_from(opener.cells, np.intp, np.intp)),
+        list(roles),
+        Cells(*columns_from(cells, np.int32, np.intp)),
         Twins(*columns_from(twins, np.intp, np.intp)),
-        SlotPairs(*columns_from(pairs, np.intp, np.uint8, np.intp, np.intp)),
+        SlotPairs(*columns_from(pairs, np.int32, np.uint8, np.intp, np.intp)),
         walker.paths,
+        scanner.undeclared.get(0, 0),
+        Hits.of(scanner.hits),
+        list(scanner.guards),
     )

@@ -44,7 +44,9 @@ def _call_ids(lines: list[bytes]) -> Iterator[int]:
     """-1 for a line without one."""
     for line in lines:
         try:
-            yield _decode_identity(line).call_id
+            # Closed right after the id, the line is JSON only if that is the record's own key.
+            head = line[: line.find(b",", line.find(b'"call_id"'))]
+            yield _decode_identity(head + b"}").call_id
         except REFUSALS:
             found = None
             with suppress(InvalidRecord):
