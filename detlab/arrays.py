@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 Array = NDArray[Any]
 
+CACHED_BYTES = 1 << 18
+"""Passes over this much text at a time stay in the processor's cache."""
+
 
 def _bitmap(flags: Array | None) -> pa.Buffer | None:
     import pyarrow as pa
@@ -44,6 +47,13 @@ def slices(data: Array | bytes, offsets: Array, valid: Array | None = None) -> p
     bounds = pa.py_buffer(offsets.astype(np.int64, copy=False))
     buffers = [_bitmap(valid), bounds, pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+
+
+def stretches(data: Array | bytes, starts: Array, stops: Array) -> pa.Array:
+    """A copy of these ascending stretches, side by side."""
+    offsets = np.empty(2 * len(starts) + 1, np.int64)
+    offsets[:-1:2], offsets[1::2], offsets[-1] = starts, stops, len(data)
+    return slices(data, offsets).take(numbers(np.arange(0, len(offsets) - 1, 2)))
 
 
 def contents(pieces: pa.Array) -> tuple[Array, Array]:

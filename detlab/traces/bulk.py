@@ -46,7 +46,7 @@ class _Remembered(dict[bytes, Plan | int | None]):
 _PLANS = _Remembered()
 
 
-def scan_in_bulk(text: bytes, offsets: Array, policies: Policies, log: int) -> Facts | None:
+def scan_in_bulk(text: Array | bytes, offsets: Array, policies: Policies, log: int) -> Facts | None:
     """The facts of those units of the text that a plan covers. Their `line` is the unit.
 
     A unit is a call's line and, in a replay, its answer's. If any value is at fault, no unit is
@@ -59,7 +59,7 @@ def scan_in_bulk(text: bytes, offsets: Array, policies: Policies, log: int) -> F
     plan_of_form = np.full(len(forms.texts), -1)
     _, examples, repeats = np.unique(forms.of_unit, return_index=True, return_counts=True)
     for form in np.flatnonzero(repeats >= min(MIN_REPEATS, 2)).tolist():
-        example = text[offsets[examples[form]] : offsets[examples[form] + 1]]
+        example = bytes(text[offsets[examples[form]] : offsets[examples[form] + 1]])
         if plan := _PLANS.plan(forms.texts[form].as_py(), example, int(repeats[form]), policies):
             plan_of_form[form] = len(plans)
             plans.append(plan)

@@ -23,7 +23,7 @@ from detlab.traces.scan import scan
 from detlab.traces.schema import Answer, Call
 from detlab.workers import ordered_map
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 6 << 20
 IMPL_LOG = 1
 """In a replay, the golden log is first and the IMPL file second."""
 

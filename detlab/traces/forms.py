@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detlab.arrays import Array, contents, from_arrow, numbers, slices
+from detlab.arrays import CACHED_BYTES, Array, contents, from_arrow, numbers, slices, stretches
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,7 +19,6 @@ MARK = b"\0"
 """Stands in a form for each slot. Valid JSON never holds it."""
 
 _QUOTE, _COLON, _COMMA, _NEWLINE, _SPACE, _OPEN, _CLOSE = b'":,\n {}'
-_BLOCK_BYTES = 1 << 18  # stays in the processor's cache
 _OVERLAP = 1 << 12
 
 # A key is told by its last two bytes.
@@ -28,11 +27,11 @@ for _key in (b'"v', b"ts", b"call_id", b"thread", b"sha256", b"hex", b"head"):
     _CHANGING[int.from_bytes(_key[-2:], "little")] = True
 
 
-def _slots(data: bytes) -> tuple[Array, Array]:
+def _slots(data: Array | bytes) -> tuple[Array, Array]:
     """Where each starts and stops. None is empty, or holds a comma or a line end."""
     text = np.frombuffer(data, np.uint8)
-    blocks = range(0, len(data), _BLOCK_BYTES)
-    found = [_slots_in(text[at : at + _BLOCK_BYTES + _OVERLAP], at) for at in blocks]
+    blocks = range(0, len(data), CACHED_BYTES)
+    found = [_slots_in(text[at : at + CACHED_BYTES + _OVERLAP], at) for at in blocks]
     starts, stops = zip(*found, strict=True)
     return np.concatenate(starts), np.concatenate(stops)
 
@@ -56,7 +55,7 @@ def _slots_in(block: Array, at: int) -> tuple[Array, Array]:
     places = np.flatnonzero(colon[:-1] > colon[1:])
     starts, stops = borders.take(places), borders[1:].take(places)
     chosen = _CHANGING.take(last.take(starts).astype(np.intp) << 8 | key.take(starts))
-    chosen &= starts < _BLOCK_BYTES
+    chosen &= starts < CACHED_BYTES
     starts += after.take(starts) == _SPACE
     chosen &= (after.take(starts) | 0x20) != _OPEN  # nor a square bracket
     places = np.flatnonzero(chosen & (starts + 1 < stops))
@@ -64,18 +63,19 @@ def _slots_in(block: Array, at: int) -> tuple[Array, Array]:
 
 
 class Forms:
-    def __init__(self, data: bytes, offsets: Array) -> None:
+    def __init__(self, data: Array | bytes, offsets: Array) -> None:
         """`offsets` divide the text, at line ends, into the units that each have a form."""
         starts, stops = _slots(data)
         self.slot_count = len(starts)
         self.first_slot = np.searchsorted(starts, offsets)
         # Side by side, the values fit in the processor's cache. Each follows a comma.
-        self._values = _pieces(data, starts - 1, stops, 1)
+        self._values = stretches(data, starts - 1, stops)
         text, ends = contents(self._values)
         text[ends[:-1]] = _COMMA
-        text, ends = contents(_pieces(data, starts + 1, stops, 0))
+        resumes = np.append(0, stops)
+        text, ends = contents(stretches(data, resumes, np.append(starts + 1, len(data))))
         text[ends[1:-1] - 1] = ord(MARK)
-        cut_before = np.append(0, stops)[self.first_slot] - ends[self.first_slot]
+        cut_before = resumes[self.first_slot] - ends[self.first_slot]
         encoded = slices(text, offsets - cut_before).dictionary_encode()
         self.texts: pa.Array = encoded.dictionary
         self.of_unit = from_arrow(encoded.indices, np.int32)
@@ -83,18 +83,10 @@ class Forms:
     def same(self, slots: Array, others: Array) -> Array:
         import pyarrow.compute as pc
 
-        return from_arrow(pc.equal(_take(self._values, slots), _take(self._values, others)), bool)
+        return from_arrow(pc.equal(self._at(slots), self._at(others)), bool)
 
     def as_json_array(self, slots: Array) -> bytes:
-        return b"".join([b"[", contents(_take(self._values, slots))[0][1:].data, b"]"])
+        return b"".join([b"[", contents(self._at(slots))[0][1:].data, b"]"])
 
-
-def _take(pieces: pa.Array, positions: Array) -> pa.Array:
-    return pieces.take(numbers(positions))
-
-
-def _pieces(data: bytes, starts: Array, stops: Array, inside: int) -> pa.Array:
-    """A copy of the stretches given, or with `inside` 0, of those between them."""
-    offsets = np.empty(2 * len(starts) + 2, np.int64)
-    offsets[0], offsets[1:-1:2], offsets[2:-1:2], offsets[-1] = 0, starts, stops, len(data)
-    return _take(slices(data, offsets), np.arange(inside, len(offsets) - 1, 2))
+    def _at(self, slots: Array) -> pa.Array:
+        return self._values.take(numbers(slots))

@@ -14,7 +14,7 @@ from msgspec import Struct
 from detlab.arrays import Array, Columns
 from detlab.traces.answers import Answers
 from detlab.traces.convert import parse_record
-from detlab.traces.decode import LineReader, R, split_lines
+from detlab.traces.decode import LineReader, split_lines
 from detlab.traces.facts import Hits, Pool, columns_from
 from detlab.traces.forms import MARK
 from detlab.traces.policy import Policies, Policy
@@ -113,6 +113,13 @@ class _Opener:
             for member, own in zip(value, raw, strict=True):
                 self.open(member, own, exact)
 
+    def is_copy(self, slot: int, earlier: int) -> bool:
+        """Whether a role's slots are valid if their twins are."""
+        role = self.roles.get(slot)
+        if role is None or role != self.roles.get(earlier) or slot <= earlier:
+            return False
+        return all((earlier + i, slot + i) in self.twins for i in range(len(role.fields)))
+
     def _open_struct(self, value: Struct, raw: dict[str, Any], exact: bool) -> None:
         kind, slots, others = type(value), {}, []
         for name in filter(kind.__struct_fields__.__contains__, raw):
@@ -134,12 +141,12 @@ class _Opener:
                 setattr(value, name, _Slot(slot, None if listed else self.twins))
 
 
-class _OpenReader(LineReader[R]):
-    def __init__(self, line: bytes, kind: type[R], raw: dict[str, Any], opener: _Opener) -> None:
+class _OpenReader(LineReader[Any]):
+    def __init__(self, line: bytes, kind: type, raw: dict[str, Any], opener: _Opener) -> None:
         super().__init__(line, kind)
         self._raw, self._opener = raw, opener
 
-    def records(self) -> Iterator[tuple[int, R]]:
+    def records(self) -> Iterator[tuple[int, Any]]:
         for index, record in super().records():
             if self.problems:
                 raise _Unplanned
@@ -159,8 +166,8 @@ def _plan(form: bytes, example: bytes, policies: Policies) -> Plan:
     first, *rest = form.split(MARK)
     numbered = b"".join([first, *(b"[%d]%s" % piece for piece in enumerate(rest))])
     raws, opener = [parse_record(line) for line in split_lines(numbered)], _Opener()
-    readers: list[Any] = [
-        _OpenReader(line, kind, raw, opener)  # type: ignore[type-var]
+    readers = [
+        _OpenReader(line, kind, raw, opener)
         for line, raw, kind in zip(split_lines(example), raws, (Call, Answer), strict=False)
     ]
     scanner = Scanner(readers[0], policies, Answers(readers[1]) if readers[1:] else None)
@@ -176,6 +183,7 @@ def _plan(form: bytes, example: bytes, policies: Policies) -> Plan:
     header = {name: raws[0][name][0] for name in HEADER}
     twins = [*opener.twins, *((header["call_id"], raw["call_id"][0]) for raw in raws[1:])]
     read = {*header.values(), *(slot.number for slot in flat[2::4] + flat[3::4])}
+    read |= {ours for orig, ours in twins if opener.is_copy(ours, orig)}
     roles = Pool[Role]()
     cells = [(roles[role], slot) for slot, role in opener.roles.items() if slot not in read]
     return Plan(

@@ -2,33 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from detlab.arrays import Array, numbers, offsets_of, ranges, run_starts, slices
+from detlab.arrays import Array, numbers, ranges, run_starts, slices
 from detlab.files import Chunk, FileRange
 from detlab.heap import fewer_collections
 from detlab.traces import evidence
-from detlab.traces.convert import InvalidRecord, parse_record
-from detlab.traces.decode import REFUSALS, split_lines
+from detlab.traces.decode import line_offsets
 from detlab.traces.evidence import IMPL_LOG, Evidence
+from detlab.traces.ids import call_ids
 from detlab.traces.kept import KeptText, Stretch, text_of
 from detlab.traces.policy import Overrides
 from detlab.traces.read import LogBuilder, at_least_one
 from detlab.traces.scan import scan
-from detlab.traces.schema import U64_MAX
 from detlab.workers import Workers, progress
-
-
-class _Identity(msgspec.Struct, gc=False):
-    call_id: int
-
-
-_decode_identity = msgspec.json.Decoder(_Identity).decode
 
 
 @dataclass
@@ -40,29 +30,13 @@ class _Index:
     ids: Array
 
 
-def _call_ids(lines: list[bytes]) -> Iterator[int]:
-    """-1 for a line without one."""
-    for line in lines:
-        try:
-            # Closed right after the id, the line is JSON only if that is the record's own key.
-            head = line[: line.find(b",", line.find(b'"call_id"'))]
-            yield _decode_identity(head + b"}").call_id
-        except REFUSALS:
-            found = None
-            with suppress(InvalidRecord):
-                found = parse_record(line).get("call_id")
-            yield found if type(found) is int else -1
-
-
 def _index(chunk: Chunk | KeptText, keep: bool) -> _Index:
     """Without `keep`, a range of a file stays one: reading it again is quicker than unpacking."""
     data = text_of(chunk)
-    lines = split_lines(data)
-    ids, offsets = np.fromiter(_call_ids(lines), object, len(lines)), offsets_of(lines)
-    found = np.flatnonzero((ids >= 0) & (ids <= U64_MAX))
+    offsets = line_offsets(data)
     if isinstance(chunk, bytes) or (keep and isinstance(chunk, FileRange)):
         chunk = KeptText.pack(data, offsets)
-    return _Index(chunk, np.diff(offsets), found, ids[found].astype(np.uint64))
+    return _Index(chunk, np.diff(offsets), *call_ids(data, offsets))
 
 
 class _Answers:

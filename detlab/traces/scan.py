@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from detlab.arrays import Array, contents, numbers, slices
+from detlab.arrays import Array, contents, numbers, slices, stretches
 from detlab.files import Chunk
 from detlab.traces.answers import Answers
 from detlab.traces.bulk import scan_in_bulk
@@ -43,26 +43,26 @@ def scan(
     `partners` gives each line its one and only answer, or -1 to leave the search to the scanner.
     """
     calls, answered = _Lines(text_of(chunk)), _Lines(text_of(answers or b""))
+    bulk = None
     if answers is None:
         bulk = scan_in_bulk(calls.text, calls.offsets, policies, log)
-    else:
-        bulk = None if partners is None else _replay_in_bulk(calls, answered, partners, policies)
-    done = bulk.calls if bulk else None
-    reader = LineReader(calls.without(done and done.line), Call)
-    answer_reader = LineReader(answered.without(done and done.answer_offset), Answer)
-    lookup = Answers(answer_reader)
+    elif partners is not None:
+        bulk = _replay_in_bulk(calls, answered, partners, policies)
+    if bulk:
+        calls.done[bulk.calls.line] = True
+        answered.done[bulk.calls.answer_offset[bulk.calls.answer_offset >= 0]] = True
+    reader, lookup = LineReader(calls.rest(), Call), Answers(LineReader(answered.rest(), Answer))
     scanner = Scanner(reader, policies, None if answers is None else lookup)
     scanner.run()
     facts = scanner.facts(log)
-    facts.calls.line = calls.rest[facts.calls.line]
-    facts.problems.line = calls.rest[facts.problems.line]
-    facts.calls.answer_offset = np.append(answered.rest, -1)[facts.calls.answer_offset]
-    valid = answered.rest[np.fromiter(lookup.lines.values(), np.int64)]
+    facts.calls.line = calls.in_whole(facts.calls.line)
+    facts.calls.answer_offset = answered.in_whole(facts.calls.answer_offset)
+    facts.problems.line = calls.in_whole(facts.problems.line)
     if bulk:
         facts = _merged(bulk, facts)
-        valid = np.append(valid, bulk.calls.answer_offset[bulk.calls.answer_offset >= 0])
     facts.calls.offset = calls.offsets[facts.calls.line]
     facts.calls.length = np.diff(calls.offsets).astype(np.int32)[facts.calls.line]
+    valid = answered.in_whole(np.fromiter(lookup.lines.values(), np.int64))
     text = chunk if isinstance(chunk, KeptText) else KeptText()
     if keep and text is not chunk:
         text = KeptText.pack(calls.text, calls.offsets)
@@ -71,26 +71,32 @@ def scan(
         len(calls.offsets) - 1,
         text,
         calls.renumbered(reader.metas),
-        answered.renumbered(answer_reader.problems),
-        answered.renumbered(answer_reader.metas),
-        valid,
+        answered.renumbered(lookup.reader.problems),
+        answered.renumbered(lookup.reader.metas),
+        np.append(valid, np.flatnonzero(answered.done)),
     )
 
 
 class _Lines:
     def __init__(self, text: bytes) -> None:
         self.text, self.offsets = text, line_offsets(text)
-        self.rest = np.arange(len(self.offsets) - 1)
-        """The lines that are left to scan one by one."""
+        self.done = np.zeros(len(self.offsets) - 1, bool)
 
-    def without(self, done: Any) -> bytes:
-        if not isinstance(done, np.ndarray) or not len(self.rest):
+    def rest(self) -> bytes:
+        """The lines that are left to scan one by one."""
+        if not self.done.any():
             return self.text
-        self.rest = np.delete(self.rest, done)
-        return contents(slices(self.text, self.offsets).take(numbers(self.rest)))[0].tobytes()
+        left = ~self.done
+        rest = stretches(self.text, self.offsets[:-1][left], self.offsets[1:][left])
+        return contents(rest)[0].tobytes()
+
+    def in_whole(self, lines_of_rest: Array | list[int]) -> Array:
+        """-1 stays."""
+        return np.append(np.flatnonzero(~self.done), -1).take(lines_of_rest)
 
     def renumbered(self, found: list[Any]) -> list[Any]:
-        return [(int(self.rest[line]), *what) for line, *what in found]
+        lines = self.in_whole([line for line, *_ in found]).tolist()
+        return [(line, *what) for line, (_, *what) in zip(lines, found, strict=True)]
 
 
 def _replay_in_bulk(
@@ -100,7 +106,7 @@ def _replay_in_bulk(
     offsets = np.append(calls.offsets, answers.offsets[1:] + len(calls.text))
     in_turns = np.column_stack([lines, partners[lines] + len(partners)]).ravel()
     text, ends = contents(slices(calls.text + answers.text, offsets).take(numbers(in_turns)))
-    if facts := scan_in_bulk(text.tobytes(), ends[::2], policies, 0):
+    if facts := scan_in_bulk(text, ends[::2], policies, 0):
         facts.calls.line = lines[facts.calls.line]
         facts.calls.answer_offset = partners[facts.calls.line]
     return facts
