@@ -8,7 +8,7 @@ from unittest import mock
 from test_layouts import GHIDRA, IDA, TABLE
 
 import detlab as dl
-from detlab.traces import bulk
+from detlab.traces import memory
 
 TESTS = Path(__file__).parent
 CASES = TESTS / "cases"
@@ -40,7 +40,7 @@ def other(path, data):
 def both_ways(compare, *paths):
     """With every line that can be scanned in bulk, and with none."""
     for repeats in (1, 2**62):
-        with mock.patch.object(bulk, "MIN_REPEATS", repeats):
+        with mock.patch.object(memory, "MIN_REPEATS", repeats):
             yield compare(*paths)
 
 

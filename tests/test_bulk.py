@@ -26,7 +26,7 @@ SPELLINGS = [
     *("true", "false", "null", "", " ", "[]", "{}", "[1]", "[0]", "1]", '"', '"a', 'a"', '""'),
     *('"a,b"', '"a}"', '"a\\"v\\":1,"', '"\\ud800"', '"\u00e9"', '"\\u00e9"', '"a\\"', "\0", "1\n"),
     *(f'"{digit * 64}"' for digit in "aAg"),
-    *('"00"', '"0A"', '"0a"', '1,"v":2', '1,"n":"x"'),
+    *('"00"', '"0A"', '"0a"', '1,"v":2', '1,"n":"x"', '1,"v"', '"a", "b"', "true,1"),
 ]
 OTHER_VALUES = {
     "ptr": ['"0x0"', '"0x00"', '"0x1f"', '"0x1F"', f'"{2**64 - 1:#x}"'],
@@ -109,7 +109,7 @@ def test_a_replay_gives_the_same_tables_in_bulk(tmp_path, kinds, policy, random,
 
 def everything(n):
     numbers = {t: tv(t, n) for t in ("i8", "u32", "i64", "u64", "enum", "f32", "f64")}
-    others = {"p": tv("ptr", hex(n + 1)), "s": tv("str", f"C:/{n}"), "b": blob(bytes([n]))}
+    others = {"p": tv("ptr", hex(n + 1)), "s": tv("str", f"C:/x, {n}"), "b": blob(bytes([n]))}
     more = {"on": tv("bool", True), "none": tv("null", None), "set": tv("set", [i32(n)])}
     return struct(**numbers, **others, **more)
 
@@ -157,11 +157,13 @@ def test_a_shuffled_replay_is_scanned_in_bulk(tmp_path, scanned_singly):
     assert (diffs(r), sum(scanned_singly)) == ([(5, "ret", "exact")], 0)
 
 
-def test_a_string_cannot_run_from_one_line_into_the_next(tmp_path):
+@pytest.mark.parametrize("ninth", ['"x"', '"x","v"'])
+def test_a_string_cannot_run_from_one_line_into_the_next(tmp_path, ninth):
     lines = [json.dumps(call(n, args=[tv("str", "x")])) for n in range(20)]
     lines[7], lines[8] = lines[7].replace('"x"', '"x'), lines[8].replace('"x"', 'x"')
+    lines[9] = lines[9].replace('"x"', ninth)
     r = dl.compare_trace(write(tmp_path / "log.jsonl", *lines))
-    assert r.problems.line.tolist() == [8, 9]
+    assert r.problems.line.tolist()[:2] == [8, 9]
 
 
 def test_a_zero_byte_does_not_pass_for_a_value(tmp_path):

@@ -6,44 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from detlab.arrays import Array, C, grouped, offsets_of, ranges
+from detlab.traces import memory
 from detlab.traces.facts import Calls, Facts, Pool, Shape
 from detlab.traces.forms import Forms
 from detlab.traces.pairs import Pairs, to_bits
-from detlab.traces.plans import HEADER, Cells, Plan, SlotPairs, plan_for
+from detlab.traces.plans import HEADER, Cells, Plan, SlotPairs
 from detlab.traces.policy import Policies
 from detlab.traces.roles import Role
 from detlab.traces.schema import Call
 from detlab.traces.walk import NUMBER_CODES
 
-MIN_REPEATS = 16
-"""Making a plan costs about as much as scanning this many lines."""
 _MAX_TEXT_BYTES = 32 << 20
-_MAX_REMEMBERED_BYTES = 8 << 20
 _NUMBER_ROLES = {code: Role(kind, ("v",)) for kind, code in NUMBER_CODES.items()}
-
-
-class _Remembered(dict[bytes, Plan | int | None]):
-    """Each form's plan, None if it has none, or how often it was seen if that is too seldom."""
-
-    size = 0
-
-    def plan(self, form: bytes, example: bytes, repeats: int, policies: Policies) -> Plan | None:
-        if self.size > _MAX_REMEMBERED_BYTES:
-            self.clear()
-            self.size = 0
-        self.size += len(form) * (form not in self)
-        known = self.get(form, 0)
-        if isinstance(known, Plan) and known.policy != policies[known.shape[0]]:
-            known = 0
-        if isinstance(known, int):
-            known += repeats
-            if known >= MIN_REPEATS:
-                known = plan_for(form, example, policies)
-            self[form] = known
-        return known if isinstance(known, Plan) else None
-
-
-_PLANS = _Remembered()
+_MEMORY = memory.Memory()
 
 
 def scan_in_bulk(text: Array | bytes, offsets: Array, policies: Policies, log: int) -> Facts | None:
@@ -52,15 +27,22 @@ def scan_in_bulk(text: Array | bytes, offsets: Array, policies: Policies, log: i
     A unit is a call's line and, in a replay, its answer's. If any value is at fault, no unit is
     covered, so that the scanner can name it.
     """
-    if len(offsets) <= MIN_REPEATS or len(text) > _MAX_TEXT_BYTES:
+    count, size = len(offsets) - 1, len(text)
+    if count < memory.MIN_REPEATS or size > _MAX_TEXT_BYTES or not _MEMORY.worth_cutting(size):
         return None
+    facts = _planned(text, offsets, policies, log)
+    _MEMORY.record(size, len(facts.calls) / count if facts else 0)
+    return facts
+
+
+def _planned(text: Array | bytes, offsets: Array, policies: Policies, log: int) -> Facts | None:
     forms = Forms(text, offsets)
     plans: list[Plan] = []
     plan_of_form = np.full(len(forms.texts), -1)
     _, examples, repeats = np.unique(forms.of_unit, return_index=True, return_counts=True)
-    for form in np.flatnonzero(repeats >= min(MIN_REPEATS, 2)).tolist():
+    for form in np.flatnonzero(repeats >= min(memory.MIN_REPEATS, 2)).tolist():
         example = bytes(text[offsets[examples[form]] : offsets[examples[form] + 1]])
-        if plan := _PLANS.plan(forms.texts[form].as_py(), example, int(repeats[form]), policies):
+        if plan := _MEMORY.plan(forms.texts[form].as_py(), example, int(repeats[form]), policies):
             plan_of_form[form] = len(plans)
             plans.append(plan)
     if not plans:

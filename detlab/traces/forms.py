@@ -23,12 +23,12 @@ _OVERLAP = 1 << 12
 
 # A key is told by its last two bytes.
 _CHANGING = np.zeros(1 << 16, bool)
-for _key in (b'"v', b"ts", b"call_id", b"thread", b"sha256", b"hex", b"head"):
+for _key in (b'"v', b"ts", b"call_id", b"thread", b"sha256", b"hex", b"head", b"note"):
     _CHANGING[int.from_bytes(_key[-2:], "little")] = True
 
 
 def _slots(data: Array | bytes) -> tuple[Array, Array]:
-    """Where each starts and stops. None is empty, or holds a comma or a line end."""
+    """Where each starts and stops. None is empty, or holds a line end."""
     text = np.frombuffer(data, np.uint8)
     blocks = range(0, len(data), CACHED_BYTES)
     found = [_slots_in(text[at : at + CACHED_BYTES + _OVERLAP], at) for at in blocks]
@@ -38,17 +38,18 @@ def _slots(data: Array | bytes) -> tuple[Array, Array]:
 
 def _slots_in(block: Array, at: int) -> tuple[Array, Array]:
     """Those whose key ends before the overlap."""
-    key, last, quote, here, after = (block[i : i - 5] for i in range(5))
+    key, last, before, here, after = (block[i : i - 5] for i in range(5))
     # Leaving out what borders on no slot is only for speed.
     opens = here == _COLON
-    opens &= quote == _QUOTE
+    opens &= before == _QUOTE
     opens &= after != _OPEN
     opens &= last != ord("t")
     closes = block == _CLOSE
     ends = here == _COMMA
     ends &= block[5:] != ord("v")
-    ends |= closes[3:-2]
-    opens |= ends > closes[2:-3]
+    ends &= before <= ord("9")  # a digit or a quote, so seldom inside a string
+    opens |= ends
+    opens |= closes[3:-2] > closes[2:-3]
     opens |= here == _NEWLINE
     borders = np.flatnonzero(opens)
     colon = here.take(borders) == _COLON
@@ -68,10 +69,11 @@ class Forms:
         starts, stops = _slots(data)
         self.slot_count = len(starts)
         self.first_slot = np.searchsorted(starts, offsets)
-        # Side by side, the values fit in the processor's cache. Each follows a comma.
-        self._values = stretches(data, starts - 1, stops)
+        # Side by side, the values fit in the processor's cache. A comma and a line end go before
+        # each: no JSON string holds the latter, so none can run on into the next slot.
+        self._values = stretches(data, starts - 2, stops)
         text, ends = contents(self._values)
-        text[ends[:-1]] = _COMMA
+        text[ends[:-1]], text[1:][ends[:-1]] = _COMMA, _NEWLINE
         resumes = np.append(0, stops)
         text, ends = contents(stretches(data, resumes, np.append(starts + 1, len(data))))
         text[ends[1:-1] - 1] = ord(MARK)

@@ -28,7 +28,7 @@ class Role(NamedTuple):
             for position, name in enumerate(self.fields)
         }
         if any(len(column) != len(first_slots) for column in columns.values()):
-            raise ValueError("a string runs from one slot into the next")
+            raise ValueError("a slot holds several values")
         first: list[Any] = columns[self.fields[0]]
         if self.kind is Ptr:
             return Ptr.addresses(first)
