@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 
 Array = NDArray[Any]
 
-CACHED_BYTES = 1 << 18
-"""Passes over this much text at a time stay in the processor's cache."""
-
 
 def _bitmap(flags: Array | None) -> pa.Buffer | None:
     import pyarrow as pa

@@ -177,3 +177,11 @@ def test_a_plan_is_not_reused_under_another_policy(tmp_path):
     log = write(tmp_path / "log.jsonl", *(call(n, orig, ours) for n in range(20)))
     assert dl.compare_trace(log).result == "DIVERGED"
     assert dl.compare_trace(log, tolerance={"H": {"unordered": ["ret"]}}).result == "OK"
+
+
+def test_a_slot_that_swallowed_a_key_does_not_excuse_lines_without_that_key(tmp_path):
+    def log(name, ret):
+        return write(tmp_path / name, *(call(n, args=[ret], hook="Swallowed") for n in range(20)))
+
+    assert dl.compare_trace(log("a.jsonl", {"v": True, "t": "bool"})).result == "OK"
+    assert len(dl.compare_trace(log("b.jsonl", {"v": True})).calls) == 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def _planned(text: Array | bytes, offsets: Array, policies: Policies, log: int) 
     plan_of_form = np.full(len(forms.texts), -1)
     _, examples, repeats = np.unique(forms.of_unit, return_index=True, return_counts=True)
     for form in np.flatnonzero(repeats >= min(memory.MIN_REPEATS, 2)).tolist():
-        example = bytes(text[offsets[examples[form]] : offsets[examples[form] + 1]])
+        example = partial(forms.values_of, examples[form])
         if plan := _MEMORY.plan(forms.texts[form].as_py(), example, int(repeats[form]), policies):
             plan_of_form[form] = len(plans)
             plans.append(plan)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
-from detlab.arrays import CACHED_BYTES, Array, offsets_of
+from detlab.arrays import Array, offsets_of
 from detlab.jsondiff import TooDeepError
 from detlab.text import quoted
 from detlab.traces.convert import Converter, InvalidRecord, parse_record
@@ -27,12 +27,7 @@ def split_lines(data: bytes) -> list[bytes]:
 
 def line_offsets(data: bytes) -> Array:
     """Where each of `split_lines` starts, and where the last one ends."""
-    text = np.frombuffer(data, np.uint8)[:-1]
-    ends = [
-        np.flatnonzero(text[at : at + CACHED_BYTES] == ord("\n")) + (at + 1)
-        for at in range(0, len(text), CACHED_BYTES)
-    ]
-    return np.concatenate([[0], *ends, [len(data)]]) if data else np.zeros(1, np.int64)
+    return np.append(0, np.fromiter(map(len, io.BytesIO(data)), np.int64).cumsum())
 
 
 def unknown_key(key: str) -> str:

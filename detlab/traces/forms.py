@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detlab.arrays import CACHED_BYTES, Array, contents, from_arrow, numbers, slices, stretches
+from detlab.arrays import Array, contents, from_arrow, numbers, slices, stretches
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 MARK = b"\0"
 """Stands in a form for each slot. Valid JSON never holds it."""
 
-_QUOTE, _COLON, _COMMA, _NEWLINE, _SPACE, _OPEN, _CLOSE = b'":,\n {}'
+_COLON, _COMMA, _NEWLINE, _SPACE, _OPEN, _CLOSE = b":,\n {}"
+_BLOCK_BYTES = 1 << 19  # stays in the processor's cache
 _OVERLAP = 1 << 12
 
 # A key is told by its last two bytes.
@@ -30,8 +31,8 @@ for _key in (b'"v', b"ts", b"call_id", b"thread", b"sha256", b"hex", b"head", b"
 def _slots(data: Array | bytes) -> tuple[Array, Array]:
     """Where each starts and stops. None is empty, or holds a line end."""
     text = np.frombuffer(data, np.uint8)
-    blocks = range(0, len(data), CACHED_BYTES)
-    found = [_slots_in(text[at : at + CACHED_BYTES + _OVERLAP], at) for at in blocks]
+    blocks = range(0, len(data), _BLOCK_BYTES)
+    found = [_slots_in(text[at : at + _BLOCK_BYTES + _OVERLAP], at) for at in blocks]
     starts, stops = zip(*found, strict=True)
     return np.concatenate(starts), np.concatenate(stops)
 
@@ -39,35 +40,36 @@ def _slots(data: Array | bytes) -> tuple[Array, Array]:
 def _slots_in(block: Array, at: int) -> tuple[Array, Array]:
     """Those whose key ends before the overlap."""
     key, last, before, here, after = (block[i : i - 5] for i in range(5))
-    # Leaving out what borders on no slot is only for speed.
-    opens = here == _COLON
-    opens &= before == _QUOTE
-    opens &= after != _OPEN
-    opens &= last != ord("t")
+    # What is left out here borders on no slot, and would only cost time.
+    border = here == _COLON
+    border &= after != _OPEN
+    border &= last != ord("t")
+    border |= (here == _COMMA) & (block[5:] != ord("v"))
+    border &= before <= ord("9")  # a digit or a quote, so seldom inside a string
     closes = block == _CLOSE
-    ends = here == _COMMA
-    ends &= block[5:] != ord("v")
-    ends &= before <= ord("9")  # a digit or a quote, so seldom inside a string
-    opens |= ends
-    opens |= closes[3:-2] > closes[2:-3]
-    opens |= here == _NEWLINE
-    borders = np.flatnonzero(opens)
+    border |= closes[3:-2] > closes[2:-3]
+    border |= here == _NEWLINE
+    borders = np.flatnonzero(border)
     colon = here.take(borders) == _COLON
     places = np.flatnonzero(colon[:-1] > colon[1:])
     starts, stops = borders.take(places), borders[1:].take(places)
     chosen = _CHANGING.take(last.take(starts).astype(np.intp) << 8 | key.take(starts))
-    chosen &= starts < CACHED_BYTES
-    starts += after.take(starts) == _SPACE
-    chosen &= (after.take(starts) | 0x20) != _OPEN  # nor a square bracket
-    places = np.flatnonzero(chosen & (starts + 1 < stops))
-    return starts.take(places) + (at + 4), stops.take(places) + (at + 3)
+    chosen &= starts < _BLOCK_BYTES
+    first = after.take(starts)
+    if (spaced := first == _SPACE).any():
+        starts += spaced
+        first = after.take(starts)
+    chosen &= (first | 0x20) != _OPEN  # nor a square bracket
+    starts += at + 4
+    stops += at + 3
+    chosen &= starts < stops
+    return starts[chosen], stops[chosen]
 
 
 class Forms:
     def __init__(self, data: Array | bytes, offsets: Array) -> None:
         """`offsets` divide the text, at line ends, into the units that each have a form."""
         starts, stops = _slots(data)
-        self.slot_count = len(starts)
         self.first_slot = np.searchsorted(starts, offsets)
         # Side by side, the values fit in the processor's cache. A comma and a line end go before
         # each: no JSON string holds the latter, so none can run on into the next slot.
@@ -89,6 +91,9 @@ class Forms:
 
     def as_json_array(self, slots: Array) -> bytes:
         return b"".join([b"[", contents(self._at(slots))[0][1:].data, b"]"])
+
+    def values_of(self, unit: int) -> bytes:
+        return self.as_json_array(np.arange(*self.first_slot[unit : unit + 2]))
 
     def _at(self, slots: Array) -> pa.Array:
         return self._values.take(numbers(slots))

@@ -17,6 +17,8 @@ else:
     from backports import zstd
 
 _FRAME_BYTES = 1 << 16
+_OPTION = zstd.CompressionParameter
+_QUICK: dict[int, int] = {_OPTION.compression_level: 1, _OPTION.min_match: 7, _OPTION.hash_log: 11}
 
 
 @dataclass
@@ -31,7 +33,7 @@ class KeptText:
     def pack(cls, data: bytes, line_offsets: Array) -> "KeptText":
         wanted = np.arange(_FRAME_BYTES, len(data), _FRAME_BYTES)
         ends = sorted({*line_offsets[np.searchsorted(line_offsets, wanted)].tolist(), len(data)})
-        compressor, view = zstd.ZstdCompressor(1), memoryview(data)
+        compressor, view = zstd.ZstdCompressor(options=_QUICK), memoryview(data)
         spans = itertools.pairwise([0, *ends])
         return cls([compressor.compress(view[a:b], compressor.FLUSH_FRAME) for a, b in spans], ends)
 

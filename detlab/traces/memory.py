@@ -1,5 +1,7 @@
 """What a process remembers from one chunk to the next. It changes only the speed."""
 
+from collections.abc import Callable
+
 from detlab.traces.plans import Plan, plan_for
 from detlab.traces.policy import Policies
 
@@ -16,7 +18,9 @@ class Memory:
         """Each one's plan, None if it has none, or how often it was seen if that is too seldom."""
         self._form_bytes = self._pause = 0
 
-    def plan(self, form: bytes, example: bytes, repeats: int, policies: Policies) -> Plan | None:
+    def plan(
+        self, form: bytes, values: Callable[[], bytes], repeats: int, policies: Policies
+    ) -> Plan | None:
         if self._form_bytes > _MAX_FORM_BYTES:
             self._forms, self._form_bytes = {}, 0
         self._form_bytes += len(form) * (form not in self._forms)
@@ -26,7 +30,7 @@ class Memory:
         if isinstance(known, int):
             known += repeats
             if known >= MIN_REPEATS:
-                known = plan_for(form, example, policies)
+                known = plan_for(form, values(), policies)
             self._forms[form] = known
         return known if isinstance(known, Plan) else None
 

@@ -6,10 +6,12 @@ So a plan has no rules of its own. A form whose scan needs to know more has no p
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NoReturn
 
+import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from detlab.arrays import Array, Columns
 from detlab.traces.answers import Answers
@@ -154,17 +156,21 @@ class _OpenReader(LineReader[Any]):
             yield index, record
 
 
-def plan_for(form: bytes, example: bytes, policies: Policies) -> Plan | None:
-    """`example` is a call's line of that form and, in a replay, its answer's after it."""
+def plan_for(form: bytes, values: bytes, policies: Policies) -> Plan | None:
+    """`form` is a call's line and, in a replay, its answer's. The JSON array `values` fills it."""
     try:
-        return _plan(form, example, policies)
+        return _plan(form, msgspec.json.decode(values, type=list[Raw]), policies)
     except (_Unplanned, ValueError, TypeError, LookupError, RecursionError):
         return None
 
 
-def _plan(form: bytes, example: bytes, policies: Policies) -> Plan:
-    first, *rest = form.split(MARK)
-    numbered = b"".join([first, *(b"[%d]%s" % piece for piece in enumerate(rest))])
+def _filled(form: bytes, values: list[Any]) -> bytes:
+    return b"".join(chain(*zip(form.split(MARK), [*values, b""], strict=True)))
+
+
+def _plan(form: bytes, values: list[Raw], policies: Policies) -> Plan:
+    count = len(values)
+    example, numbered = _filled(form, values), _filled(form, [b"[%d]" % n for n in range(count)])
     raws, opener = [parse_record(line) for line in split_lines(numbered)], _Opener()
     readers = [
         _OpenReader(line, kind, raw, opener)
@@ -174,7 +180,7 @@ def _plan(form: bytes, example: bytes, policies: Policies) -> Plan:
     scanner.run()
     (shape,), walker = scanner.shapes, scanner.walker
     remarks = scanner.used_policy or walker.notes
-    if remarks or opener.opened != len(rest) or any(reader.problems for reader in readers):
+    if remarks or opener.opened != count or any(reader.problems for reader in readers):
         raise _Unplanned
     flat = walker.flat
     if not all(isinstance(value, _Slot) for value in flat[2::4] + flat[3::4]):
@@ -187,7 +193,7 @@ def _plan(form: bytes, example: bytes, policies: Policies) -> Plan:
     roles = Pool[Role]()
     cells = [(roles[role], slot) for slot, role in opener.roles.items() if slot not in read]
     return Plan(
-        len(rest),
+        count,
         shape,
         policies[shape[0]],
         scanner.flat[5],
