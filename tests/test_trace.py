@@ -317,3 +317,13 @@ def test_a_field_named_after_does_not_hide_a_repeated_bare_region(tmp_path):
     answer = '{"call_id":%d,"ret":null,"side":{%s"n":' + json.dumps(value) + "}}"
     impl = write(tmp_path / "i.jsonl", answer % (0, ""), answer % (1, '"n":{"t":"i32","v":5},'))
     assert "'n' is repeated" in repr(dl.replay(golden, impl))
+
+
+def test_a_repeated_key_in_a_later_bare_answer_is_refused_or_can_be_listed(tmp_path):
+    calls = [call(n, mode="trace", side={"s": (None, i32(1), None)}) for n in range(3)]
+    answers = [json.dumps({"call_id": n, "ret": None, "side": {"s": i32(1)}}) for n in range(3)]
+    answers[1] = answers[1].replace('"ret": null', '"ret": null, "ret": null')
+    answers[2] = answers[2].replace('"v": 1', '"v": 2, "v": 1')
+    r = dl.replay(write(tmp_path / "a.jsonl", *calls), write(tmp_path / "b.jsonl", *answers))
+    assert (r.result, r.problems.line.tolist()) == ("INVALID", [3])
+    assert r.values.call_id.tolist() == [0, 0, 1, 1, 2]

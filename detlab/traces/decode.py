@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from detlab.arrays import Array, offsets_of
-from detlab.jsondiff import TooDeepError
+from detlab.jsondiff import TooDeepError, parse_json
 from detlab.text import quoted
 from detlab.traces.convert import Converter, InvalidRecord, parse_record
 from detlab.traces.schema import U64_MAX, Answer, BareAnswer, Call, Region
@@ -143,8 +143,9 @@ class LineReader(Generic[R]):
 
 
 def _screen_repeats(line: bytes, record: Any) -> None:
-    """A repeated key loses a typed value, which shows when the record is written out again."""
-    if line.count(b'"t"') != msgspec.json.encode(record).count(b'"t"'):
+    """A repeated key loses a value, which shows when the record is written out again."""
+    again = msgspec.json.encode(record)
+    if any(line.count(key) != again.count(key) for key in (b'"t"', b'"v"')):
         parse_record(line)
 
 
@@ -153,5 +154,5 @@ def decode_valid(line: bytes, kind: type[R]) -> R:
     try:
         record: R = _decoder(kind)(line)
     except REFUSALS:
-        record = Converter().record(parse_record(line), kind)
+        record = Converter().record(parse_json(line), kind)
     return record
