@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from unittest import mock
 
+from logs import assert_same_tables, blob, call, guarded, struct, tv
 from test_layouts import GHIDRA, IDA, TABLE
 
 import detlab as dl
@@ -44,9 +45,23 @@ def both_ways(compare, *paths):
             yield compare(*paths)
 
 
+def alike_both_ways(path):
+    together, singly = both_ways(dl.compare_trace, path)
+    assert_same_tables(together, singly)
+    return together
+
+
+def similar_calls():
+    for n in range(3):
+        value = struct(p=tv("ptr", hex(n)), s=tv("str", str(n)), b=blob(bytes([n])))
+        side = {"s": (tv("bool", True), tv("f32", 1.5), tv("f32", n))}
+        yield json.dumps(call(n, value, side=side, coverage=guarded((4, 4)))).encode() + b"\n"
+
+
 EVENTS = [json.dumps([EVENT, EVENT]).encode(), (json.dumps(EVENT) + "\n").encode() * 3]
 TARGETS = {
     "trace": (dl.compare_trace, files("cases/trace/*")),
+    "bulk": (alike_both_ways, [b"".join(similar_calls())]),
     "impl": (
         lambda path: dl.replay(CASES / "trace/replay.jsonl", path),
         files("cases/trace/*impl*"),
