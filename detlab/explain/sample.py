@@ -50,7 +50,7 @@ class OpenedCalls:
 
     def __init__(self, evidence: Evidence, rows: Array) -> None:
         self.rows = rows
-        lines, _ = evidence.lines(rows)
+        lines = evidence.call_lines(rows)
         self.leaves: Leaves = flatten(
             ((decode_valid(x, Call), None) for x in lines), _MOST_JSON_BYTES
         )

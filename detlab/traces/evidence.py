@@ -120,8 +120,7 @@ class Evidence:
     def judge(self) -> Judge:
         return Judge(self.facts.pairs, self.facts.calls.shape[self.facts.pairs.row])
 
-    def lines(self, rows: Array) -> tuple[list[bytes], list[bytes] | None]:
-        """The text of these calls and, in a replay, of their answers."""
+    def call_lines(self, rows: Array) -> list[bytes]:
         calls, lines = self.facts.calls, [b""] * len(rows)
         for log, places in grouped(self.log_of[rows]).items():
             found = self.logs[log].text.lines(
@@ -129,6 +128,11 @@ class Evidence:
             )
             for place, line in zip(places.tolist(), found, strict=True):
                 lines[place] = line
+        return lines
+
+    def lines(self, rows: Array) -> tuple[list[bytes], list[bytes] | None]:
+        """The text of these calls and, in a replay, of their answers."""
+        calls, lines = self.facts.calls, self.call_lines(rows)
         if not self.replay:
             return lines, None
         answers = self.logs[IMPL_LOG].text

@@ -1,5 +1,6 @@
 """Reads logs chunk by chunk, and applies the rules that need a whole log."""
 
+import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -50,7 +51,7 @@ class LogBuilder:
 
     def guess_policies(self, first: Chunk | KeptText, overrides: Overrides) -> None:
         """Pair under the first line's `meta`. One that stands further down is made good later."""
-        line, meta = text_of(first).lstrip().partition(b"\n")[0], Meta()
+        line, meta = next(filter(None, map(bytes.strip, io.BytesIO(text_of(first)))), b""), Meta()
         with suppress(InvalidRecord, KeyError):
             meta = parse_meta(parse_record(line)["meta"]) if b'"meta"' in line[:64] else meta
         self.policies = overrides.over(meta)

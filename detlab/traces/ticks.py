@@ -77,7 +77,7 @@ def call_ticks(evidence: Evidence, where: str, first_tick: int = 0) -> Array:
 def _from_argument(evidence: Evidence, path: str) -> Array:
     def tasks() -> Iterator[tuple[Any, ...]]:
         for batch in evidence.batches(np.arange(len(evidence.facts.calls))):
-            yield as_chunk(evidence.lines(batch)[0]), path
+            yield as_chunk(evidence.call_lines(batch)), path
 
     results = list(ordered_map(_ticks_in, tasks()))
     if not any((ticks != NO_TICK).any() for ticks, _ in results):
