@@ -9,7 +9,7 @@ from logs import assert_same_tables, blob, call, guarded, struct, tv
 from test_layouts import GHIDRA, IDA, TABLE
 
 import detlab as dl
-from detlab.traces import memory
+from detlab.traces import plan_cache
 
 TESTS = Path(__file__).parent
 CASES = TESTS / "cases"
@@ -41,7 +41,7 @@ def other(path, data):
 def both_ways(compare, *paths):
     """With every line that can be scanned in bulk, and with none."""
     for repeats in (1, 2**62):
-        with mock.patch.object(memory, "MIN_REPEATS", repeats):
+        with mock.patch.object(plan_cache, "MIN_REPEATS", repeats):
             yield compare(*paths)
 
 

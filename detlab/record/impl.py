@@ -96,7 +96,7 @@ def write_impl(
 
     def answers() -> Iterator[str]:
         for batch in evidence.batches(np.arange(len(evidence.facts.calls))):
-            for call in (decode_valid(line, Call) for line in evidence.lines(batch)[0]):
+            for call in (decode_valid(line, Call) for line in evidence.call_lines(batch)):
                 if call.hook in functions:
                     yield _answer(call, functions[call.hook])
 

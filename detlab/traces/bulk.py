@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from detlab.arrays import Array, C, grouped, offsets_of, ranges
-from detlab.traces import memory
+from detlab.traces import plan_cache
 from detlab.traces.facts import Calls, Facts, Pool, Shape
 from detlab.traces.forms import Forms
 from detlab.traces.pairs import Pairs, to_bits
@@ -19,7 +19,12 @@ from detlab.traces.walk import NUMBER_CODES
 
 _MAX_TEXT_BYTES = 32 << 20
 _NUMBER_ROLES = {code: Role(kind, ("v",)) for kind, code in NUMBER_CODES.items()}
-_MEMORY = memory.Memory()
+_CACHE = plan_cache.PlanCache()
+
+
+def worth_trying(line_count: int, size: int) -> bool:
+    suitable = line_count >= plan_cache.MIN_REPEATS and size <= _MAX_TEXT_BYTES
+    return suitable and _CACHE.worth_cutting(size)
 
 
 def scan_in_bulk(text: Array | bytes, offsets: Array, policies: Policies, log: int) -> Facts | None:
@@ -28,11 +33,8 @@ def scan_in_bulk(text: Array | bytes, offsets: Array, policies: Policies, log: i
     A unit is a call's line and, in a replay, its answer's. If any value is at fault, no unit is
     covered, so that the scanner can name it.
     """
-    count, size = len(offsets) - 1, len(text)
-    if count < memory.MIN_REPEATS or size > _MAX_TEXT_BYTES or not _MEMORY.worth_cutting(size):
-        return None
     facts = _planned(text, offsets, policies, log)
-    _MEMORY.record(size, len(facts.calls) / count if facts else 0)
+    _CACHE.record(len(text), len(facts.calls) / (len(offsets) - 1) if facts else 0)
     return facts
 
 
@@ -41,9 +43,9 @@ def _planned(text: Array | bytes, offsets: Array, policies: Policies, log: int) 
     plans: list[Plan] = []
     plan_of_form = np.full(len(forms.texts), -1)
     _, examples, repeats = np.unique(forms.of_unit, return_index=True, return_counts=True)
-    for form in np.flatnonzero(repeats >= min(memory.MIN_REPEATS, 2)).tolist():
+    for form in np.flatnonzero(repeats >= min(plan_cache.MIN_REPEATS, 2)).tolist():
         example = partial(forms.values_of, examples[form])
-        if plan := _MEMORY.plan(forms.texts[form].as_py(), example, int(repeats[form]), policies):
+        if plan := _CACHE.plan(forms.texts[form].as_py(), example, int(repeats[form]), policies):
             plan_of_form[form] = len(plans)
             plans.append(plan)
     if not plans:

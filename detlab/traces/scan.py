@@ -8,7 +8,7 @@ import numpy as np
 from detlab.arrays import Array, contents, numbers, slices, stretches
 from detlab.files import Chunk
 from detlab.traces.answers import Answers
-from detlab.traces.bulk import scan_in_bulk
+from detlab.traces.bulk import scan_in_bulk, worth_trying
 from detlab.traces.decode import LineReader, line_offsets
 from detlab.traces.facts import Facts, GatheredFacts
 from detlab.traces.kept import KeptText, Stretch, text_of
@@ -44,10 +44,11 @@ def scan(
     """
     calls, answered = _Lines(text_of(chunk)), _Lines(text_of(answers or b""))
     bulk = None
-    if answers is None:
-        bulk = scan_in_bulk(calls.text, calls.offsets, policies, log)
-    elif partners is not None:
-        bulk = _replay_in_bulk(calls, answered, partners, policies)
+    if worth_trying(len(calls.done), len(calls.text) + len(answered.text)):
+        if answers is None:
+            bulk = scan_in_bulk(calls.text, calls.offsets, policies, log)
+        elif partners is not None and (partners >= 0).any():
+            bulk = _replay_in_bulk(calls, answered, partners, policies)
     if bulk:
         calls.done[bulk.calls.line] = True
         answered.done[bulk.calls.answer_offset[bulk.calls.answer_offset >= 0]] = True

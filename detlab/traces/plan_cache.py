@@ -12,7 +12,7 @@ _TELLING_BYTES = 1 << 20
 _PAUSE_CHUNKS = 7
 
 
-class Memory:
+class PlanCache:
     def __init__(self) -> None:
         self._forms: dict[bytes, Plan | int | None] = {}
         """Each one's plan, None if it has none, or how often it was seen if that is too seldom."""
