@@ -22,7 +22,7 @@ from detlab.traces.forms import MARK
 from detlab.traces.policy import Policies, Policy
 from detlab.traces.roles import Role
 from detlab.traces.scanner import Scanner
-from detlab.traces.schema import Answer, Call, Region, Set, Typed
+from detlab.traces.schema import Answer, Call, Region, Set
 from detlab.traces.walk import NUMBER_CODES
 
 HEADER = {"call_id": np.uint64, "ts": np.int64, "thread": np.int64}
@@ -55,6 +55,8 @@ class SlotPairs(Columns):
 
 @dataclass
 class Plan:
+    """Slots count from the start of the form."""
+
     slot_count: int
     shape: tuple[Any, ...]
     policy: Policy
@@ -104,6 +106,7 @@ class _Opener:
         self.opened = 0
 
     def open(self, value: Any, raw: Any, exact: bool = False) -> None:
+        """`exact` is for where numbers are not simply paired: in a set or a `before`."""
         if isinstance(value, Region) and "t" in raw:
             self.open(value.after, raw)
         elif isinstance(value, Struct):
@@ -137,9 +140,9 @@ class _Opener:
             self.roles |= {slot: Role(kind, (name,)) for name, slot in slots.items()}
         elif slots:
             self.roles[min(slots.values())] = Role(kind, (*slots,), (*others,))
-        if isinstance(value, Typed):
-            listed = kind in NUMBER_CODES and not exact
-            for name, slot in slots.items():
+        listed = kind in NUMBER_CODES and not exact
+        for name, slot in slots.items():
+            if name != "call_id":  # which finds the answer; those two slots are made twins
                 setattr(value, name, _Slot(slot, None if listed else self.twins))
 
 
@@ -196,7 +199,7 @@ def _plan(form: bytes, values: list[Raw], policies: Policies) -> Plan:
         count,
         shape,
         policies[shape[0]],
-        scanner.flat[5],
+        scanner.column("depth").item(),
         header,
         list(roles),
         Cells(*columns_from(cells, np.int32, np.intp)),

@@ -14,6 +14,8 @@ from detlab.traces.policy import Policies
 from detlab.traces.schema import I64_MAX, Answer, Call, Guarded, Str
 from detlab.traces.walk import Walker
 
+_ROW = ("call_id", "line", "shape", "ts", "thread", "depth", "pairs_end")
+
 
 class Scanner:
     def __init__(
@@ -102,19 +104,19 @@ class Scanner:
             self.reader.warn(index, f"side.{name}.before: ours started from another snapshot")
         self.walker.used_policy, self.walker.stale_snapshots = False, []
 
+    def column(self, name: str) -> Array:
+        kind = np.uint64 if name == "call_id" else np.int64
+        return np.fromiter(self.flat[_ROW.index(name) :: len(_ROW)], kind)
+
     def facts(self, log: int) -> Facts:
-        count = len(self.flat) // 7
-
-        def column(position: int, kind: type = np.int64) -> Array:
-            return np.fromiter(self.flat[position::7], kind, count)
-
-        calls = Calls.of(column(2), column(1), column(0, np.uint64), *map(column, (3, 4, 5)))
+        calls = Calls.of(**{name: self.column(name) for name in _ROW[:-1]})
         calls.undeclared[list(self.undeclared)] = list(self.undeclared.values())
         calls.used_policy[self.used_policy] = True
         if self.replaying:
             # Only the caller knows where the answers stand in their file, so this is the line.
             calls.answer_offset[:] = self.answer_lines
-        rows = np.repeat(np.arange(count, dtype=np.int32), np.diff(column(6), prepend=0) // 4)
+        pair_counts = np.diff(self.column("pairs_end"), prepend=0) // 4
+        rows = np.repeat(np.arange(len(calls), dtype=np.int32), pair_counts)
         facts = Facts(
             calls,
             Pairs.from_flat(self.walker.flat, rows),
