@@ -62,7 +62,6 @@ def _start() -> subprocess.Popen[bytes]:
         [sys.executable, "-P", "-c", "from detlab.pool import serve; serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        pipesize=1 << 20,
         env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
         process_group=0,  # Ctrl-C is for the parent, which ends its workers without tracebacks
     )

@@ -166,9 +166,16 @@ def test_a_string_cannot_run_from_one_line_into_the_next(tmp_path, ninth):
     assert r.problems.line.tolist()[:2] == [8, 9]
 
 
-def test_a_zero_byte_does_not_pass_for_a_value(tmp_path):
-    lines = [json.dumps(call(n, i32(1))) for n in range(20)]
-    lines[7] = lines[7].replace('"v": 1', '"v": \0')
+@pytest.mark.parametrize("fault", ['"v": \0', '"v": 1,"v', '"v": 1 , 2'])
+def test_a_slot_holds_exactly_one_value(tmp_path, fault):
+    lines = [json.dumps(call(n, args=[i32(n)] * 2)) for n in range(20)]
+    lines[7] = lines[7].replace('"v": 7', fault, 1)
+    assert dl.compare_trace(write(tmp_path / "log.jsonl", *lines)).problems.line.tolist() == [8]
+
+
+def test_a_slot_outside_the_schema_is_not_left_unchecked(tmp_path):
+    lines = [json.dumps(call(n, diff=[{"orig": i32(n)}])) for n in range(20)]
+    lines[7] = lines[7].replace('"v": 7', '"v": 07')
     assert dl.compare_trace(write(tmp_path / "log.jsonl", *lines)).problems.line.tolist() == [8]
 
 
@@ -185,3 +192,43 @@ def test_a_slot_that_swallowed_a_key_does_not_excuse_lines_without_that_key(tmp_
 
     assert dl.compare_trace(log("a.jsonl", {"v": True, "t": "bool"})).result == "OK"
     assert len(dl.compare_trace(log("b.jsonl", {"v": True})).calls) == 0
+
+
+def replayed(folder, golden_lines, answer_lines):
+    for name, lines in (("golden", golden_lines), ("impl", answer_lines)):
+        (folder / name).write_bytes("".join(lines).encode())
+    together, singly = both_ways(dl.replay, folder / "golden", folder / "impl")
+    assert_same_tables(together, singly)
+    return together
+
+
+GOLDEN = [
+    json.dumps(call(n, i32(n), mode="trace", side={"s": (None, i32(1), None)})) + "\n"
+    for n in range(30)
+]
+BARE = [json.dumps({"call_id": n, "ret": i32(n), "side": {"s": i32(1)}}) + "\n" for n in range(30)]
+AFTER = [line.replace('{"s": ', '{"s": {"after": ').replace("}\n", "}}\n") for line in BARE]
+
+
+@pytest.mark.parametrize("others", [BARE, AFTER], ids=["bare", "after"])
+@pytest.mark.parametrize("spelling", [BARE, AFTER], ids=["bare", "after"])
+@pytest.mark.parametrize(
+    "repeat",
+    ['"call_id": 99', '"ret": null', '"call\\u005fid": 4', '"note": "\\u003a", "ret": null'],
+)
+def test_a_repeated_key_in_an_answer_is_invalid_whatever_its_neighbours(
+    tmp_path, others, spelling, repeat
+):
+    r = replayed(tmp_path, GOLDEN, [*others, "{" + repeat + ", " + spelling[9][1:]])
+    assert r.result == "INVALID" and "is repeated" in r.problems.message[0]
+
+
+def test_a_golden_call_with_two_ids_is_invalid(tmp_path):
+    r = replayed(tmp_path, [*GOLDEN[:29], '{"call_id": 99, ' + GOLDEN[29][1:]], AFTER)
+    assert r.result == "INVALID" and "'call_id' is repeated" in r.problems.message[0]
+
+
+def test_a_cut_off_answer_is_not_joined_to_the_next_call(tmp_path):
+    golden = [*GOLDEN[:29], '{"comment":"%s",' % ("x" * 3000) + GOLDEN[29][1:]]
+    r = replayed(tmp_path, golden, [*AFTER[:28], AFTER[29], AFTER[28].split("}")[0]])
+    assert r.result == "INVALID" and diffs(r) == [(28, "call", "missing")]

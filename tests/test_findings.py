@@ -131,3 +131,11 @@ def test_a_pattern_without_a_cause_of_its_own_is_described(tmp_path, orig, ours,
     inputs = random.Random(1).sample(range(-1000, 1000), 200)
     r = judge(tmp_path, *(call(n, i32(orig(x)), i32(ours(x))) for n, x in enumerate(inputs)))
     assert r.findings.cause[0] == "unknown" and fragment in r.findings.detail[0]
+
+
+@pytest.mark.parametrize("number", [tv("i32", -5), tv("f32", -1.5), tv("ptr", "0x0")])
+def test_an_input_may_be_text_in_some_calls_and_a_number_in_others(tmp_path, number):
+    texts = [call(n, i32(1), i32(2), args=[tv("str", "ab"[n % 2])]) for n in range(30)]
+    numbers = [call(n, i32(1), args=[number]) for n in range(30, 60)]
+    (finding,) = judge(tmp_path, *texts, *numbers).to_dict()["findings"]
+    assert finding["calls"] == 30

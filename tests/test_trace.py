@@ -319,11 +319,7 @@ def test_a_field_named_after_does_not_hide_a_repeated_bare_region(tmp_path):
     assert "'n' is repeated" in repr(dl.replay(golden, impl))
 
 
-def test_a_repeated_key_in_a_later_bare_answer_is_refused_or_can_be_listed(tmp_path):
-    calls = [call(n, mode="trace", side={"s": (None, i32(1), None)}) for n in range(3)]
-    answers = [json.dumps({"call_id": n, "ret": None, "side": {"s": i32(1)}}) for n in range(3)]
-    answers[1] = answers[1].replace('"ret": null', '"ret": null, "ret": null')
-    answers[2] = answers[2].replace('"v": 1', '"v": 2, "v": 1')
-    r = dl.replay(write(tmp_path / "a.jsonl", *calls), write(tmp_path / "b.jsonl", *answers))
-    assert (r.result, r.problems.line.tolist()) == ("INVALID", [3])
-    assert r.values.call_id.tolist() == [0, 0, 1, 1, 2]
+def test_a_call_that_was_accepted_with_a_repeated_key_can_be_listed(tmp_path):
+    lines = [json.dumps(call(n, i32(1), odd=1)) for n in range(2)]
+    r = judge(tmp_path, lines[0], lines[1].replace('"thread": 1', '"thread": 2, "thread": 1'))
+    assert r.values.call_id.tolist() == [0, 0, 1, 1]

@@ -45,15 +45,17 @@ class Inputs:
         number = np.where(kind == PTR, found.bits != 0, number)
         matrix = np.full((len(self.paths), len(calls.rows)), np.nan)
         matrix[feature, found.call] = np.where((kind == NOTE) & (number < 0), np.nan, number)
-        self.kinds = np.zeros(len(self.paths), np.uint8)
-        self.kinds[feature] = kind
+        self.kinds = np.zeros(matrix.shape, np.uint8)
+        """One path may have several, as when a hook's argument changed its type."""
+        self.kinds[feature, found.call] = kind
         self.order = np.argsort(matrix, axis=1)
         values = np.take_along_axis(matrix, self.order, axis=1)
         self.present = ~np.isnan(values)
         self.ends = self.present.copy()
         """Set at the last of each stretch of equal values."""
         self.ends[:, :-1] &= values[:, 1:] != values[:, :-1]
-        self.ordered = ~np.isin(self.kinds, [NOTE, PTR, CODE["bool"]])
+        self.ordered = np.ones(len(self.paths), bool)
+        self.ordered[feature[np.isin(kind, [NOTE, PTR, CODE["bool"]])]] = False
 
     def separate(self, diverging: Array, agreeing: Array) -> Condition | None:
         if not len(self.paths) or len(diverging) < 2 or not len(agreeing):
@@ -84,7 +86,8 @@ class Inputs:
     def _checked(
         self, op: str, feature: int, place: int, diverging: Array, agreeing: Array, candidates: int
     ) -> Condition | None:
-        path, kind = self.calls.leaves.paths[self.paths[feature]], self.kinds[feature]
+        path = self.calls.leaves.paths[self.paths[feature]]
+        kind = self.kinds[feature, self.order[feature, place]]
         values = self.calls.values(self.calls.rows[self.order[feature]], path)
         value = values[place]
         if kind == PTR and value:

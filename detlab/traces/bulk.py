@@ -43,6 +43,7 @@ def _planned(text: Array | bytes, offsets: Array, policies: Policies, log: int) 
     plans: list[Plan] = []
     plan_of_form = np.full(len(forms.texts), -1)
     _, examples, repeats = np.unique(forms.of_unit, return_index=True, return_counts=True)
+    # Forms seen once are not counted across chunks: most never come again.
     for form in np.flatnonzero(repeats >= min(plan_cache.MIN_REPEATS, 2)).tolist():
         example = partial(forms.values_of, examples[form])
         if plan := _CACHE.plan(forms.texts[form].as_py(), example, int(repeats[form]), policies):

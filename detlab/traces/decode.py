@@ -1,6 +1,7 @@
 """From a chunk of lines to validated records. A faulty line costs only itself."""
 
 import io
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
@@ -19,6 +20,7 @@ R = TypeVar("R", Call, Answer)
 REFUSALS = (msgspec.DecodeError, UnicodeError, RecursionError)
 REPEATED_ID = "call_id: an earlier record has the same"
 _MOST_EXTRA_KEYS = 16
+_NULL_BEFORE = re.compile(rb'"before": ?null')  # the one default that is often written
 
 
 def split_lines(data: bytes) -> list[bytes]:
@@ -90,7 +92,7 @@ class LineReader(Generic[R]):
                     record = self._usual(index, record)
                 ours = record.ours
                 regions = len(record.side) + (0 if ours is None else len(ours.side))
-                if afters[index] != regions or (unusual and self._bare):
+                if self.kind is Answer or afters[index] != regions:
                     _screen_repeats(line, record)
             except REFUSALS:
                 record = self._read_carefully(index, line)
@@ -143,9 +145,11 @@ class LineReader(Generic[R]):
 
 
 def _screen_repeats(line: bytes, record: Any) -> None:
-    """A repeated key loses a value, which shows when the record is written out again."""
-    again = msgspec.json.encode(record)
-    if any(line.count(key) != again.count(key) for key in (b'"t"', b'"v"')):
+    """A repeated key loses a colon when the record is written out again."""
+    keys = msgspec.json.encode(record).count(b":") + len(_NULL_BEFORE.findall(line))
+    if isinstance(record, BareAnswer):
+        keys -= len(record.side)
+    if line.count(b":") != keys or b"\\u003" in line:  # which may spell a colon
         parse_record(line)
 
 

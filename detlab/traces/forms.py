@@ -38,9 +38,14 @@ def _slots(data: Array | bytes) -> tuple[Array, Array]:
 
 
 def _slots_in(block: Array, at: int) -> tuple[Array, Array]:
-    """Those whose key ends before the overlap."""
+    """Those whose key ends before the overlap.
+
+    A slot runs from a colon to the next border, if that is no colon. The five views are the
+    block shifted by a byte each: at the colon of `"ts":7`, they hold `t`, `s`, `"`, `:` and `7`.
+    """
     key, last, before, here, after = (block[i : i - 5] for i in range(5))
-    # What is left out here borders on no slot, and would only cost time.
+    # To save time, these are no borders: the colon before an object or a type's tag, the comma
+    # after a tag, and a brace after another. A slot that then runs too far fails to be read.
     border = here == _COLON
     border &= after != _OPEN
     border &= last != ord("t")
@@ -60,7 +65,7 @@ def _slots_in(block: Array, at: int) -> tuple[Array, Array]:
         starts += spaced
         first = after.take(starts)
     chosen &= (first | 0x20) != _OPEN  # nor a square bracket
-    starts += at + 4
+    starts += at + 4  # `after` is the view at 4, and `here` at 3
     stops += at + 3
     chosen &= starts < stops
     return starts[chosen], stops[chosen]
@@ -71,12 +76,13 @@ class Forms:
         """`offsets` divide the text, at line ends, into the units that each have a form."""
         starts, stops = _slots(data)
         self.first_slot = np.searchsorted(starts, offsets)
+        resumes = np.append(0, stops)
+        assert (resumes[self.first_slot] <= offsets).all()  # Arrow does not check its offsets
         # Side by side, the values fit in the processor's cache. A comma and a line end go before
         # each: no JSON string holds the latter, so none can run on into the next slot.
         self._values = stretches(data, starts - 2, stops)
         text, ends = contents(self._values)
         text[ends[:-1]], text[1:][ends[:-1]] = _COMMA, _NEWLINE
-        resumes = np.append(0, stops)
         text, ends = contents(stretches(data, resumes, np.append(starts + 1, len(data))))
         text[ends[1:-1] - 1] = ord(MARK)
         cut_before = resumes[self.first_slot] - ends[self.first_slot]

@@ -24,7 +24,7 @@ _decode_many = msgspec.json.Decoder(list[_Identity]).decode
 
 
 def call_ids(data: bytes, offsets: Array) -> tuple[Array, Array]:
-    """The lines that show one, and their ids."""
+    """The lines that show one, and their ids. Of two in one line, either may be given."""
     with suppress(ValueError, IndexError, OverflowError, RecursionError):
         heads = _decode_many(_heads(data, offsets))
         if len(heads) == len(offsets) - 1:

@@ -47,7 +47,7 @@ def scan(
     if worth_trying(len(calls.done), len(calls.text) + len(answered.text)):
         if answers is None:
             bulk = scan_in_bulk(calls.text, calls.offsets, policies, log)
-        elif partners is not None and (partners >= 0).any():
+        elif partners is not None:
             bulk = _replay_in_bulk(calls, answered, partners, policies)
     if bulk:
         calls.done[bulk.calls.line] = True
@@ -82,6 +82,7 @@ class _Lines:
     def __init__(self, text: bytes) -> None:
         self.text, self.offsets = text, line_offsets(text)
         self.done = np.zeros(len(self.offsets) - 1, bool)
+        self.ended = len(self.done) - (not text.endswith(b"\n"))
 
     def rest(self) -> bytes:
         """The lines that are left to scan one by one."""
@@ -103,7 +104,11 @@ class _Lines:
 def _replay_in_bulk(
     calls: _Lines, answers: _Lines, partners: Array, policies: Policies
 ) -> Facts | None:
-    lines = np.flatnonzero(partners >= 0)
+    # A last line without its line end would run into the one that is put after it.
+    lines = np.flatnonzero((partners >= 0) & (partners < answers.ended))
+    lines = lines[lines < calls.ended]
+    if not len(lines):
+        return None
     offsets = np.append(calls.offsets, answers.offsets[1:] + len(calls.text))
     in_turns = np.column_stack([lines, partners[lines] + len(partners)]).ravel()
     text, ends = contents(slices(calls.text + answers.text, offsets).take(numbers(in_turns)))

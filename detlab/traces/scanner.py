@@ -7,6 +7,7 @@ import numpy as np
 from detlab.arrays import Array
 from detlab.jsondiff import TooDeepError
 from detlab.traces.answers import Answers
+from detlab.traces.convert import parse_record
 from detlab.traces.decode import LineReader
 from detlab.traces.facts import Calls, Facts, Hits, Pool, Shape
 from detlab.traces.pairs import Note, Pairs
@@ -42,6 +43,8 @@ class Scanner:
                 if replaying:
                     _require_ours(call)
                     answer = answers.take(call.call_id)
+                    if answer is None and self.reader.lines[index].count(b'"call_id"') > 1:
+                        parse_record(self.reader.lines[index])  # its first id chose the answers
                     regions = self._replay(call, answer)
                 elif call.mode == "compare" and call.err is None and call.ours is not None:
                     regions = walker.outputs(call, call.ours)
