@@ -19,7 +19,7 @@ IN_THIS_THREAD = Executor()
 """Pass this for work that is not worth sending anywhere."""
 
 # Below this much input, starting processes costs more than it saves.
-_POOL_FROM_BYTES = 40 << 20
+_POOL_FROM_BYTES = 24 << 20
 _MAX_WORKERS = 12
 _CLUSTER_WINDOW = 256
 _PROGRESS_AFTER_SECONDS = 1.0
