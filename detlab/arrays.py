@@ -60,15 +60,6 @@ def contents(pieces: pa.Array) -> tuple[Array, Array]:
     return np.frombuffer(data, np.uint8, offsets[-1]), offsets
 
 
-def from_arrow(values: pa.Array, kind: type) -> Array:
-    """A new Arrow array of numbers or flags, with no nulls, as NumPy."""
-    data = values.buffers()[1]
-    if kind is not bool:
-        return np.frombuffer(data, kind, len(values))
-    flags = np.unpackbits(np.frombuffer(data, np.uint8), count=len(values), bitorder="little")
-    return flags.view(bool)
-
-
 def offsets_of(pieces: Sequence[Sized]) -> Array:
     """Where each piece starts once they are joined, and where the last one ends."""
     offsets = np.zeros(len(pieces) + 1, np.int64)

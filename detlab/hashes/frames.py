@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detlab.arrays import joined
+from detlab.arrays import contents, joined
 from detlab.errors import InputError, UsageError
 from detlab.hashes.block import parse_cells
 from detlab.hashes.dialect import pick_channels
@@ -77,7 +77,7 @@ def _as_lines(table: pa.Table, name: str) -> bytes:
         lines = joined(*parts[:-1], "\n")
     except pa.ArrowException as error:
         raise InputError(f"{name}: a column cannot be read as text: {error}") from None
-    text: bytes = lines.buffers()[2].to_pybytes()[: pc.sum(pc.binary_length(lines)).as_py()]
+    text = contents(lines)[0].tobytes()
     if text.count(b"\n") != len(table):
         raise InputError(f"{name}: a cell holds a line break")
     return text

@@ -66,7 +66,6 @@ class LineReader(Generic[R]):
         self.data = data
         self.kind: type[R] = kind
         self.lines = split_lines(data)
-        self.offsets = offsets_of(self.lines)
         self.problems: list[tuple[int, bool, str]] = []
         """Line index, whether the record is invalid, and why."""
         self.metas: list[tuple[int, Any]] = []
@@ -82,7 +81,8 @@ class LineReader(Generic[R]):
     def records(self) -> Iterator[tuple[int, R]]:
         decode, unusual = _decoder(self.kind), False
         plain = self.data.isascii()
-        afters = _count_afters(self.data, self.offsets)
+        # Answers are short, so each is screened. A call is, if it shows more regions than it has.
+        afters = None if self.kind is Answer else _count_afters(self.data, offsets_of(self.lines))
         for index, line in enumerate(self.lines):
             try:
                 if not plain:
@@ -92,7 +92,7 @@ class LineReader(Generic[R]):
                     record = self._usual(index, record)
                 ours = record.ours
                 regions = len(record.side) + (0 if ours is None else len(ours.side))
-                if self.kind is Answer or afters[index] != regions:
+                if afters is None or afters[index] != regions:
                     _screen_repeats(line, record)
             except REFUSALS:
                 record = self._read_carefully(index, line)

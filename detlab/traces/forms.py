@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detlab.arrays import Array, contents, from_arrow, numbers, slices, stretches
+from detlab.arrays import Array, contents, numbers, slices, stretches
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -88,12 +88,12 @@ class Forms:
         cut_before = resumes[self.first_slot] - ends[self.first_slot]
         encoded = slices(text, offsets - cut_before).dictionary_encode()
         self.texts: pa.Array = encoded.dictionary
-        self.of_unit = from_arrow(encoded.indices, np.int32)
+        self.of_unit: Array = np.from_dlpack(encoded.indices)
 
     def same(self, slots: Array, others: Array) -> Array:
         import pyarrow.compute as pc
 
-        return from_arrow(pc.equal(self._at(slots), self._at(others)), bool)
+        return np.from_dlpack(pc.equal(self._at(slots), self._at(others)).cast("uint8")).view(bool)
 
     def as_json_array(self, slots: Array) -> bytes:
         return b"".join([b"[", contents(self._at(slots))[0][1:].data, b"]"])

@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from detlab.arrays import Array, contents, from_arrow, slices, stretches
+from detlab.arrays import Array, contents, slices, stretches
 from detlab.traces.convert import InvalidRecord, parse_record
 from detlab.traces.decode import REFUSALS, split_lines
 from detlab.traces.schema import U64_MAX
@@ -38,7 +38,7 @@ def _heads(data: bytes, offsets: Array) -> bytes:
     """Each line closed right after its id. That is JSON only if the key is the record's own."""
     import pyarrow.compute as pc
 
-    keys = from_arrow(pc.find_substring(slices(data, offsets), _KEY), np.int64) + offsets[:-1]
+    keys = np.from_dlpack(pc.find_substring(slices(data, offsets), _KEY)) + offsets[:-1]
     text = np.frombuffer(data, np.uint8)
     after = np.lib.stride_tricks.sliding_window_view(text, _KEY_AND_ID_BYTES)[keys] == ord(",")
     stops = keys + after.argmax(axis=1) + 2

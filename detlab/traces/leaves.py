@@ -26,6 +26,7 @@ from detlab.traces.schema import (
     Record,
     Set,
 )
+from detlab.traces.walk import NUMBER_CODES
 
 # A leaf's form is its type's name and how its value is stored. The first ones are the pair kinds.
 FORMS = [
@@ -36,9 +37,6 @@ FORMS = [
     ("json", CODE["bool"]),
 ]
 _FORM = {form: code for code, form in enumerate(FORMS)}
-_PLAIN = {
-    kind: CODE[name] for name, kind in VALUE_TYPES.items() if name in CODE and kind is not Enum
-}
 _STORAGE = np.array([kind for _, kind in FORMS], np.uint8)
 
 
@@ -102,8 +100,8 @@ class _Flattener:
     def _members(self, parent: Any, members: Iterable[tuple[Any, Any]]) -> None:
         for key, value in members:
             kind = type(value)
-            if kind in _PLAIN:
-                self.flat += (parent[key].id, _PLAIN[kind], value.v)
+            if kind in NUMBER_CODES:
+                self.flat += (parent[key].id, NUMBER_CODES[kind], value.v)
             elif kind is Record and value.v:
                 self._members(parent[key], value.v.items())
             elif (kind is List or kind is Set) and value.v:

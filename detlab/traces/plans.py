@@ -186,12 +186,13 @@ def _plan(form: bytes, values: list[Raw], policies: Policies) -> Plan:
     if remarks or opener.opened != count or any(reader.problems for reader in readers):
         raise _Unplanned
     flat = walker.flat
-    if not all(isinstance(value, _Slot) for value in flat[2::4] + flat[3::4]):
+    paired = flat[2::4] + flat[3::4]
+    if not all(isinstance(value, _Slot) for value in paired):
         raise _Unplanned
     pairs = [(p, k, a.number, b.number) for p, k, a, b in zip(*[iter(flat)] * 4, strict=True)]
     header = {name: raws[0][name][0] for name in HEADER}
     twins = [*opener.twins, *((header["call_id"], raw["call_id"][0]) for raw in raws[1:])]
-    read = {*header.values(), *(slot.number for slot in flat[2::4] + flat[3::4])}
+    read = {*header.values(), *(slot.number for slot in paired)}
     read |= {ours for orig, ours in twins if opener.is_copy(ours, orig)}
     roles = Pool[Role]()
     cells = [(roles[role], slot) for slot, role in opener.roles.items() if slot not in read]
