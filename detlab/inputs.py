@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from detlab.errors import UsageError, os_errors
-from detlab.files import CutOffError, chunk_bytes, chunks
-from detlab.source import PathLike, Source
+from detlab.core.errors import UsageError, os_errors
+from detlab.core.source import PathLike, Source
+from detlab.io.files import CutOffError, chunk_bytes, chunks
 from detlab.store.folder import Export, is_export
 
 _HEAD_BYTES = 1 << 16

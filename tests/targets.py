@@ -5,11 +5,11 @@ import shutil
 from pathlib import Path
 from unittest import mock
 
+from layouts.test_layouts import GHIDRA, IDA, TABLE
 from logs import assert_same_tables, blob, call, guarded, struct, tv
-from test_layouts import GHIDRA, IDA, TABLE
 
 import detlab as dl
-from detlab.traces import plan_cache
+from detlab.traces.bulk import plan_cache
 
 TESTS = Path(__file__).parent
 CASES = TESTS / "cases"

@@ -7,10 +7,10 @@ import pyarrow as pa
 from detlab.checkpoints.events import EventComparison
 from detlab.checkpoints.finished import Finished
 from detlab.checkpoints.snapshots import SnapshotComparison
-from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
-from detlab.source import Source
-from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section
-from detlab.text import count, listing
+from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.source import Source
+from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section
+from detlab.core.text import count, listing
 
 
 class Bisection(Finished):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from detlab.errors import UsageError
+from detlab.core.errors import UsageError
 
 
 @dataclass

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from detlab.arrays import table_from_rows
 from detlab.checkpoints.documents import (
     DIFF_COLUMNS,
     Document,
@@ -23,12 +22,13 @@ from detlab.checkpoints.documents import (
 from detlab.checkpoints.finished import Finished
 from detlab.checkpoints.goldens import MAIN_SERIES, GoldenDiff, compare_goldens, is_golden
 from detlab.checkpoints.snapshots import refuse_hidden_differences
-from detlab.comparison import SUMMARY_ROWS, table
-from detlab.errors import InputError, UsageError, os_errors
-from detlab.jsondiff import Difference, differences, open_level
-from detlab.source import PathLike, Source
-from detlab.summary import NOT_CHECKED, Case, Section, Summary, arrow_section, list_section
-from detlab.text import count, listing
+from detlab.core.arrays import table_from_rows
+from detlab.core.comparison import SUMMARY_ROWS, table
+from detlab.core.errors import InputError, UsageError, os_errors
+from detlab.core.source import PathLike, Source
+from detlab.core.summary import NOT_CHECKED, Case, Section, Summary, arrow_section, list_section
+from detlab.core.text import count, listing
+from detlab.judge.jsondiff import Difference, differences, open_level
 
 _JSON_NAME = re.compile(r"([^.].*)\.json(\.(gz|zst|xz|bz2))?", re.IGNORECASE)
 _WHOLE = "(whole file)"

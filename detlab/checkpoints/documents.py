@@ -12,11 +12,11 @@ import msgspec
 import pyarrow as pa
 from msgspec import Raw
 
-from detlab.errors import InputError, UsageError
-from detlab.files import read_all
-from detlab.jsondiff import Difference, TooDeepError, brief, open_level, parse_json
-from detlab.source import Source, sources_at
-from detlab.text import BARE_CR, ends_lines_with_cr
+from detlab.core.errors import InputError, UsageError
+from detlab.core.source import Source, sources_at
+from detlab.core.text import BARE_CR, ends_lines_with_cr
+from detlab.io.files import read_all
+from detlab.judge.jsondiff import Difference, TooDeepError, brief, open_level, parse_json
 
 MAX_DOCUMENT_BYTES = 2 << 30
 ROOT = "(root)"

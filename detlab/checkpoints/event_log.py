@@ -17,7 +17,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Raw
 
-from detlab.arrays import Array, frame, labels, numbers, offsets_of, slices, strings, table_of
 from detlab.checkpoints.documents import (
     MAX_DOCUMENT_BYTES,
     json_fault,
@@ -25,13 +24,14 @@ from detlab.checkpoints.documents import (
     text_of,
     validated,
 )
-from detlab.errors import InputError
-from detlab.files import Chunk, chunk_bytes, chunks, joined_text
-from detlab.jsondiff import open_level, parse_json
-from detlab.source import PathLike, Source
-from detlab.traces.convert import explain
-from detlab.traces.decode import REFUSALS, split_lines
-from detlab.workers import ordered_map, progress
+from detlab.core.arrays import Array, frame, labels, numbers, offsets_of, slices, strings, table_of
+from detlab.core.errors import InputError
+from detlab.core.source import PathLike, Source
+from detlab.io.files import Chunk, chunk_bytes, chunks, joined_text
+from detlab.io.workers import ordered_map, progress
+from detlab.judge.jsondiff import open_level, parse_json
+from detlab.traces.format.decode import REFUSALS, split_lines
+from detlab.traces.format.diagnose import explain
 
 if TYPE_CHECKING:
     import pandas as pd

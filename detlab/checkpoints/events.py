@@ -12,8 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detlab.arrays import Array, labels, numbers, table_from_rows, table_of
-from detlab.checkpoints.align import Matches, align, gaps, merged
 from detlab.checkpoints.documents import (
     DIFF_COLUMNS,
     diff_rows,
@@ -23,12 +21,14 @@ from detlab.checkpoints.documents import (
     which_is_which,
 )
 from detlab.checkpoints.event_log import FIELDS, LABELS, EventLog, content_of, read_log
-from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
-from detlab.errors import UsageError
-from detlab.jsondiff import Difference, differences
-from detlab.source import Source
-from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section
-from detlab.text import count, listing
+from detlab.core.arrays import Array, labels, numbers, table_from_rows, table_of
+from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.errors import UsageError
+from detlab.core.source import Source
+from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section
+from detlab.core.text import count, listing
+from detlab.judge.align import Matches, align, gaps, merged
+from detlab.judge.jsondiff import Difference, differences
 
 STATES = ("same", "changed", "inserted", "deleted")
 SAME, CHANGED, INSERTED, DELETED = range(4)

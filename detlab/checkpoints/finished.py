@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from detlab.comparison import Comparison, Stored
-from detlab.source import Source
+from detlab.core.comparison import Comparison, Stored
+from detlab.core.source import Source
 
 
 class Finished(Comparison):

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Raw
 
 from detlab.checkpoints.documents import Document
-from detlab.errors import InputError
-from detlab.jsondiff import Difference, differences, open_level
-from detlab.traces.convert import explain
+from detlab.core.errors import InputError
+from detlab.judge.jsondiff import Difference, differences, open_level
+from detlab.traces.format.diagnose import explain
 
 IDENTITY = ("corpus_version", "scenario", "world_definition_sha256", "seed", "script_sha256")
 MAIN_SERIES = ("step_state_hashes", "step_result_digests")

@@ -5,13 +5,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from detlab.arrays import table_from_rows
 from detlab.checkpoints.bisection import Bisection
 from detlab.checkpoints.events import compare_events
 from detlab.checkpoints.snapshots import compare_snapshots
-from detlab.errors import DetlabError, UsageError
-from detlab.source import Source
-from detlab.text import clip
+from detlab.core.arrays import table_from_rows
+from detlab.core.errors import DetlabError, UsageError
+from detlab.core.source import Source
+from detlab.core.text import clip
 
 
 class Simulation(Protocol):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from detlab.arrays import table_from_rows
 from detlab.checkpoints.documents import (
     DIFF_COLUMNS,
     Document,
@@ -20,11 +19,12 @@ from detlab.checkpoints.documents import (
 )
 from detlab.checkpoints.engine import State, engine_state, identity_differences
 from detlab.checkpoints.finished import Finished
-from detlab.comparison import SUMMARY_ROWS, table
-from detlab.jsondiff import differences
-from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section, list_section
-from detlab.text import count, listing
-from detlab.traces.paths import fold
+from detlab.core.arrays import table_from_rows
+from detlab.core.comparison import SUMMARY_ROWS, table
+from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section, list_section
+from detlab.core.text import count, listing
+from detlab.judge.jsondiff import differences
+from detlab.judge.paths import fold
 
 _SUBTREE = re.compile(r"[^.\[]*(?:\.[^.\[]*){0,2}(?:\[\*\])?")
 

@@ -10,14 +10,14 @@ from contextlib import suppress
 import click
 
 from detlab.cli.verdict import say
-from detlab.errors import DetlabError, InputError, UsageError
-from detlab.files import read_all
+from detlab.core.errors import DetlabError, InputError, UsageError
+from detlab.core.source import Source
 from detlab.hashes.combined import RUNS, begin_marker, end_marker, split_combined
-from detlab.output import refuse_inputs, write_file
-from detlab.record import contract
-from detlab.record.process import exit_code, failed, output_of, program, started
-from detlab.record.synthetic import DEFAULT_SEED, DEFAULT_TICKS, synthetic_hashes
-from detlab.source import Source
+from detlab.io.files import read_all
+from detlab.io.output import refuse_inputs, write_file
+from detlab.runner import contract
+from detlab.runner.process import exit_code, failed, output_of, program, started
+from detlab.runner.synthetic import DEFAULT_SEED, DEFAULT_TICKS, synthetic_hashes
 
 _SCENARIOS = ("synthetic", "synthetic-perturbed")
 _MAX_COMBINED_BYTES = 32 << 20

@@ -10,8 +10,8 @@ import click
 
 import detlab as dl
 from detlab.cli.verdict import VERDICT_OPTIONS, deliver
-from detlab.comparison import Comparison
-from detlab.errors import DetlabError, UsageError
+from detlab.core.comparison import Comparison
+from detlab.core.errors import DetlabError, UsageError
 from detlab.store.folder import is_export
 
 Compare = Callable[..., Comparison]

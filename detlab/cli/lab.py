@@ -13,11 +13,11 @@ from typing import Any
 import click
 
 from detlab.cli.verdict import say
-from detlab.demo import DEMO_NOTEBOOK
-from detlab.errors import os_errors
+from detlab.core.demo import DEMO_NOTEBOOK
+from detlab.core.errors import os_errors
+from detlab.core.text import printable
 from detlab.inputs import common_kind, kind_of
 from detlab.store.folder import is_export
-from detlab.text import printable
 
 _FUNCTIONS = {
     "hashes": "compare_hashes",

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from detlab._version import __version__
-from detlab.errors import DetlabError
+from detlab.core.errors import DetlabError
 
 _COMMANDS = {
     "hashes": "comparers:hashes",

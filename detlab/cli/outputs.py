@@ -8,11 +8,11 @@ import click
 import detlab as dl
 from detlab.cli.comparers import COMPARERS, given
 from detlab.cli.verdict import say, show
-from detlab.comparison import Comparison
-from detlab.errors import UsageError
+from detlab.core.comparison import Comparison
+from detlab.core.errors import UsageError
+from detlab.core.text import printable
 from detlab.inputs import common_kind
-from detlab.output import write_file
-from detlab.text import printable
+from detlab.io.output import write_file
 
 
 def any_comparison(command: click.Command) -> click.Command:

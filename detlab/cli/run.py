@@ -8,8 +8,8 @@ import click
 import detlab as dl
 from detlab.cli.comparers import COMPARERS, SCHEDULER, given, value
 from detlab.cli.verdict import VERDICT_OPTIONS, deliver
-from detlab.comparison import Comparison
-from detlab.errors import UsageError
+from detlab.core.comparison import Comparison
+from detlab.core.errors import UsageError
 
 _OPTIONS = [
     value("--times", "N", "Runs of each build.  [default: 2]", type=click.IntRange(1)),

@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
-from detlab.comparison import MAX_DIFFS, SUMMARY_ROWS, Comparison
-from detlab.errors import DetlabError, UsageError
-from detlab.output import refuse_inputs, write_file
-from detlab.summary import Case, Summary
+from detlab.core.comparison import MAX_DIFFS, SUMMARY_ROWS, Comparison
+from detlab.core.errors import DetlabError, UsageError
+from detlab.core.summary import Case, Summary
+from detlab.io.output import refuse_inputs, write_file
 from detlab.views.terminal import render_text
 
 JSON_OUT = click.Option(

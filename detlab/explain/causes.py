@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from detlab.arrays import Array
+from detlab.core.arrays import Array
+from detlab.core.text import count
 from detlab.explain.chance import NEARLY_ALL, convincing, nearly_all, shuffled_rate
 from detlab.explain.rng import GENERATORS, MAX_DRAWS, MT_WORDS
 from detlab.explain.sample import Sample, wrap
-from detlab.text import count
-from detlab.traces.floats import to_single
-from detlab.traces.judge import float_pairs
-from detlab.traces.pairs import FIRST_FLOAT
+from detlab.judge.floats import to_single
+from detlab.judge.judge import float_pairs
+from detlab.judge.pairs import FIRST_FLOAT
 
 Test = Callable[[Sample], str | None]
 CAUSES: list[tuple[str, Test]] = []

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from detlab.arrays import Array
+from detlab.core.arrays import Array
 
 NEARLY_ALL = 0.9
 SIGNIFICANCE = 0.002

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from detlab.arrays import Array, locate
+from detlab.core.arrays import Array, locate
 from detlab.explain.chance import SIGNIFICANCE, log_choose
 from detlab.explain.sample import OpenedCalls
-from detlab.traces.pairs import CODE, F32, FIRST_FLOAT, FIRST_UNSIGNED, NOTE, PTR
+from detlab.judge.pairs import CODE, F32, FIRST_FLOAT, FIRST_UNSIGNED, NOTE, PTR
 
 _LEAST_CAUGHT = 0.8
 _MOST_FALSE = 0.25

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from detlab.arrays import Array, locate, run_starts, table_from_rows
+from detlab.core.arrays import Array, locate, run_starts, table_from_rows
+from detlab.core.text import clip, count
 from detlab.explain.causes import CAUSES
 from detlab.explain.chance import NEARLY_ALL, SIGNIFICANCE, log_choose
 from detlab.explain.conditions import Condition, Inputs
 from detlab.explain.sample import MOST_DIFFS, OpenedCalls, Sample, lottery
-from detlab.text import clip, count
-from detlab.traces.evidence import Evidence
-from detlab.traces.pairs import NOTE, Note, Pairs
-from detlab.traces.tables import WHYS, call_ids, why_codes
-from detlab.traces.verdicts import FieldDiffs, Verdicts
+from detlab.judge.pairs import NOTE, Note, Pairs
+from detlab.traces.read.evidence import Evidence
+from detlab.traces.result.tables import WHYS, call_ids, why_codes
+from detlab.traces.result.verdicts import FieldDiffs, Verdicts
 
 _STRUCTURAL = ("type", "len", "missing", "extra", "err")
 _ORIGINS_FIRST = ("err", "rng_draws", "stale", "missing", "extra", "len", "type")

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from detlab.arrays import Array
-from detlab.errors import UsageError
+from detlab.core.arrays import Array
+from detlab.core.errors import UsageError
 
 MAX_DRAWS = 1024
 MT_WORDS = 624

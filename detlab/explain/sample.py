@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from detlab.arrays import Array, locate
-from detlab.traces.decode import decode_valid
-from detlab.traces.evidence import Evidence
-from detlab.traces.leaves import Leaves, flatten
-from detlab.traces.pairs import CODE, FIRST_FLOAT, FIRST_UNSIGNED, NOTE, TYPE_NAMES, Pairs
-from detlab.traces.schema import Call
-from detlab.traces.verdicts import FieldDiffs, Verdicts
+from detlab.core.arrays import Array, locate
+from detlab.judge.pairs import CODE, FIRST_FLOAT, FIRST_UNSIGNED, NOTE, TYPE_NAMES, Pairs
+from detlab.traces.format.decode import decode_valid
+from detlab.traces.format.schema import Call
+from detlab.traces.read.evidence import Evidence
+from detlab.traces.read.flatten import Leaves, flatten
+from detlab.traces.result.verdicts import FieldDiffs, Verdicts
 
 MOST_DIFFS = 400
 _NEIGHBOUR_DIFFS = 40

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from detlab.arrays import Array, grouped, locate, union
-from detlab.errors import InputError
+from detlab.core.arrays import Array, grouped, locate, union
+from detlab.core.errors import InputError
 from detlab.hashes.stream import Stream
 from detlab.hashes.ticks import Ticks, is_consecutive
 

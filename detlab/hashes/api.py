@@ -9,15 +9,15 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from detlab.errors import UsageError
-from detlab.files import read_all
+from detlab.core.errors import UsageError
+from detlab.core.source import PathLike, Source, sources_at
 from detlab.hashes.block import COMBINED_MARKER
 from detlab.hashes.combined import MAX_COMBINED_BYTES, split_combined
 from detlab.hashes.comparison import HashComparison
 from detlab.hashes.frames import stream_from_frame
 from detlab.hashes.read import ReadOptions, read_files, read_stream
 from detlab.hashes.stream import Stream
-from detlab.source import PathLike, Source, sources_at
+from detlab.io.files import read_all
 from detlab.store.folder import is_export
 
 if TYPE_CHECKING:

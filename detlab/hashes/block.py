@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detlab.arrays import Array, grouped, slices
-from detlab.files import Chunk, chunk_bytes
+from detlab.core.arrays import Array, grouped, slices
+from detlab.core.text import quoted
 from detlab.hashes.channel import NEGATIVE, WORD_DIGITS, ZERO, Channel
 from detlab.hashes.dialect import HASH, IGNORED, Dialect, cell_spans
-from detlab.text import quoted
+from detlab.io.files import Chunk, chunk_bytes
 
 COMBINED_MARKER = b"@@DETCHK-RUN-"
 _LOWER_CASE = 0x20

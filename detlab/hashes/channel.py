@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detlab.arrays import Array, joined, labels, slices
+from detlab.core.arrays import Array, joined, labels, slices
 
 NEGATIVE = 0x80
 """In a matrix of digits, a minus sign is this bit of the last digit."""

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from detlab.errors import InputError
-from detlab.text import quoted
+from detlab.core.errors import InputError
+from detlab.core.text import quoted
 
 MAX_COMBINED_BYTES = 1 << 30
 RUNS = ("A", "B")

@@ -10,16 +10,16 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from detlab.arrays import Array, labels, numbers, table_from_rows, table_of
-from detlab.comparison import SUMMARY_ROWS, Comparison, Stored, table
-from detlab.errors import InputError
+from detlab.core.arrays import Array, labels, numbers, table_from_rows, table_of
+from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.errors import InputError
+from detlab.core.source import Source
+from detlab.core.summary import Summary
+from detlab.core.text import distinct
 from detlab.hashes.align import Alignment, matched_channels
 from detlab.hashes.shift import find_shift
 from detlab.hashes.stream import Stream
 from detlab.hashes.summary import hash_summary
-from detlab.source import Source
-from detlab.summary import Summary
-from detlab.text import distinct
 
 STATES = ("unchecked", "agree", "differ")
 _TICK_COLUMNS = ("tick", "state")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
 
-from detlab.errors import InputError, did_you_mean
-from detlab.text import ends_lines_with_cr, quoted
+from detlab.core.errors import InputError, did_you_mean
+from detlab.core.text import ends_lines_with_cr, quoted
 
 Span = tuple[int, int]
 

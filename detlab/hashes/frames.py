@@ -6,14 +6,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detlab.arrays import contents, joined
-from detlab.errors import InputError, UsageError
+from detlab.core.arrays import contents, joined
+from detlab.core.errors import InputError, UsageError
+from detlab.core.source import Source
 from detlab.hashes.block import parse_cells
 from detlab.hashes.dialect import pick_channels
 from detlab.hashes.gather import Gathered
 from detlab.hashes.read import ReadOptions, in_tick_order
 from detlab.hashes.stream import Stream
-from detlab.source import Source
 
 _ROWS_AT_ONCE = 1 << 16
 

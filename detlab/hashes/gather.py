@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from detlab.arrays import Array
+from detlab.core.arrays import Array
 from detlab.hashes.block import Block
 from detlab.hashes.channel import Channel
 from detlab.hashes.ticks import Consecutive, Ticks, compact

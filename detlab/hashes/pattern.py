@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detlab.errors import UsageError
-from detlab.files import Chunk, chunk_bytes
+from detlab.core.errors import UsageError
+from detlab.core.text import quoted
 from detlab.hashes.block import Block, parse_cells
-from detlab.text import quoted
+from detlab.io.files import Chunk, chunk_bytes
 
 _SHAPE = str.maketrans(string.hexdigits, "0" * len(string.hexdigits))
 _WORD_GOES_ON = re.compile(r"(?<=[^\W_])[^\W_]|(?<=\d)\.\d|(?<=\d\.)\d")

@@ -14,19 +14,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from detlab.arrays import Array, frame, run_starts, table_of
-from detlab.errors import InputError, UsageError
-from detlab.files import Chunk, chunk_bytes, chunks
+from detlab.core.arrays import Array, frame, run_starts, table_of
+from detlab.core.errors import InputError, UsageError
+from detlab.core.source import PathLike, Source
+from detlab.core.text import BARE_CR, ends_lines_with_cr, quoted
 from detlab.hashes.block import Block, parse_block
 from detlab.hashes.dialect import IGNORED, Dialect, pick_channels, sniff
 from detlab.hashes.gather import Gathered
 from detlab.hashes.pattern import Pattern, compile_pattern, parse_matches
 from detlab.hashes.stream import Stream
 from detlab.hashes.ticks import Consecutive, ascend
-from detlab.heap import keep_freed_memory
-from detlab.source import PathLike, Source
-from detlab.text import BARE_CR, ends_lines_with_cr, quoted
-from detlab.workers import IN_THIS_THREAD, ordered_map, progress
+from detlab.io.files import Chunk, chunk_bytes, chunks
+from detlab.io.heap import keep_freed_memory
+from detlab.io.workers import IN_THIS_THREAD, ordered_map, progress
 
 if TYPE_CHECKING:
     import pandas as pd

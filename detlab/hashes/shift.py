@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detlab.arrays import Array, locate, union
+from detlab.core.arrays import Array, locate, union
 from detlab.hashes.stream import Stream
 
 _FEWEST_TICKS = 3

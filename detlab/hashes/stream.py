@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from detlab.arrays import table_of
+from detlab.core.arrays import table_of
+from detlab.core.source import Source
 from detlab.hashes.channel import Channel
 from detlab.hashes.ticks import Ticks, compact, is_consecutive
-from detlab.source import Source
 
 _REMARKS = ("name", "headed", "skipped", "first_skipped_line", "repeats_dropped", "cut_off_line")
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section, table_section
-from detlab.text import count, listing
+from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section, table_section
+from detlab.core.text import count, listing
 
 if TYPE_CHECKING:
     from detlab.hashes.comparison import HashComparison

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from detlab.arrays import Array
+from detlab.core.arrays import Array
 
 
 @dataclass(frozen=True)

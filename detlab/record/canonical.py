@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from detlab.errors import UsageError
+from detlab.core.errors import UsageError
 
 # The characters that cp1252 holds at 0x80 to 0x9f, each to the code point of its byte.
 _TO_BYTE = {ord(c): b for b in range(0x80, 0xA0) for c in bytes([b]).decode("cp1252", "ignore")}

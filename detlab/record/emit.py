@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from detlab.errors import UsageError
-from detlab.traces.pairs import JSON_SAFE
+from detlab.core.errors import UsageError
+from detlab.judge.pairs import JSON_SAFE
 
 INLINE_MAX = 256
 MOST_ELEMENTS = 4096

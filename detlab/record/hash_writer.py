@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from detlab.errors import UsageError, os_errors
+from detlab.core.errors import UsageError, os_errors
+from detlab.core.source import PathLike
 from detlab.record.emit import typed
-from detlab.source import PathLike
 
 
 def digest(state: Any) -> str:

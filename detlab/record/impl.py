@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from detlab.errors import InputError, UsageError, did_you_mean
-from detlab.jsondiff import parse_json
-from detlab.output import refuse_inputs, write_file
+from detlab.core.errors import InputError, UsageError, did_you_mean
+from detlab.core.source import PathLike
+from detlab.io.output import refuse_inputs, write_file
+from detlab.judge.jsondiff import parse_json
 from detlab.record import emit
-from detlab.source import PathLike
 from detlab.traces.api import read_trace
-from detlab.traces.decode import decode_valid
-from detlab.traces.schema import INTEGER_TYPES, Call
-from detlab.traces.trace import Trace
+from detlab.traces.format.decode import decode_valid
+from detlab.traces.format.schema import INTEGER_TYPES, Call
+from detlab.traces.result.trace import Trace
 
 
 @dataclass

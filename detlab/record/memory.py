@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detlab.errors import UsageError
+from detlab.core.errors import UsageError
 from detlab.record.emit import ByReference, SimpleCType
 
 _CTYPES = (ctypes.Structure, ctypes.Union, ctypes.Array, SimpleCType)

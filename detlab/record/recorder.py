@@ -14,14 +14,14 @@ from typing import Any, Self
 
 import msgspec
 
-from detlab.errors import UsageError, did_you_mean, os_errors
+from detlab.core.errors import UsageError, did_you_mean, os_errors
+from detlab.core.source import PathLike
 from detlab.record import emit
 from detlab.record.memory import guard_bytes, pointee, private_copy, shares_memory, undeclared_runs
-from detlab.source import PathLike
-from detlab.traces.decode import decode_valid
-from detlab.traces.policy import Claim, Meta, Overrides, Policies, Unmodelled
-from detlab.traces.schema import Call
-from detlab.traces.walk import Walker
+from detlab.traces.format.decode import decode_valid
+from detlab.traces.format.meta import Claim, Meta, Overrides, Policies, Unmodelled
+from detlab.traces.format.schema import Call
+from detlab.traces.pairing.walk import Walker
 
 MODES = ("trace", "compare", "replace")
 MOST_LISTED_WRITES = 16

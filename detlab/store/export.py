@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from detlab._version import __version__
-from detlab.comparison import Comparison, Stored
-from detlab.errors import InputError
-from detlab.source import PathLike, Source
+from detlab.core.comparison import Comparison, Stored
+from detlab.core.errors import InputError
+from detlab.core.source import PathLike, Source
 from detlab.store.folder import (
     FORMAT,
     Export,
@@ -27,8 +27,8 @@ from detlab.store.folder import (
 
 _KINDS = {
     "hashes": "detlab.hashes.comparison:HashComparison",
-    "scenarios": "detlab.record.scenarios:ScenarioComparison",
-    "trace": "detlab.traces.comparison:TraceComparison",
+    "scenarios": "detlab.runner.scenarios:ScenarioComparison",
+    "trace": "detlab.traces.result.comparison:TraceComparison",
     "events": "detlab.checkpoints.events:EventComparison",
     "snapshots": "detlab.checkpoints.snapshots:SnapshotComparison",
     "corpus": "detlab.checkpoints.corpus:CorpusComparison",

@@ -16,8 +16,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from detlab.errors import DetlabError, InputError, os_errors
-from detlab.source import PathLike
+from detlab.core.errors import DetlabError, InputError, os_errors
+from detlab.core.source import PathLike
 
 FORMAT = 1
 MANIFEST = "detlab.json"

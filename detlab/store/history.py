@@ -15,15 +15,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from detlab.arrays import Array, labels, numbers, table_from_rows, table_of
-from detlab.comparison import SUMMARY_ROWS, Tabular, table
-from detlab.errors import InputError, UsageError, os_errors
-from detlab.source import PathLike
+from detlab.core.arrays import Array, labels, numbers, table_from_rows, table_of
+from detlab.core.comparison import SUMMARY_ROWS, Tabular, table
+from detlab.core.errors import InputError, UsageError, os_errors
+from detlab.core.source import PathLike
+from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section
+from detlab.core.text import count, listing
+from detlab.judge.paths import fold
 from detlab.store.export import read_parquet
 from detlab.store.folder import Export, is_export
-from detlab.summary import NOT_CHECKED, Section, Summary, arrow_section
-from detlab.text import count, listing
-from detlab.traces.paths import fold
 
 if TYPE_CHECKING:
     from detlab.views.plots.figure import PlotFigure

@@ -9,22 +9,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from detlab.comparison import Tabular
-from detlab.errors import InputError, UsageError, did_you_mean, os_errors
-from detlab.files import Chunk
+from detlab.core.comparison import Tabular
+from detlab.core.errors import InputError, UsageError, did_you_mean, os_errors
+from detlab.core.source import PathLike, Source, sources_at
 from detlab.inputs import kind_of
-from detlab.source import PathLike, Source, sources_at
+from detlab.io.files import Chunk
+from detlab.judge.paths import fold
 from detlab.store.folder import is_export
-from detlab.traces import evidence
-from detlab.traces.baseline import Baseline
-from detlab.traces.comparison import Options, TraceComparison
-from detlab.traces.evidence import IMPL_LOG, Evidence
-from detlab.traces.kept import KeptText
-from detlab.traces.paths import fold
-from detlab.traces.policy import Overrides, Tolerance
-from detlab.traces.read import LogBuilder, read_logs
-from detlab.traces.replay import read_replay
-from detlab.traces.trace import Trace
+from detlab.traces.format.meta import Overrides, Tolerance
+from detlab.traces.pairing.replay import read_replay
+from detlab.traces.read import evidence
+from detlab.traces.read.evidence import IMPL_LOG, Evidence
+from detlab.traces.read.log_text import KeptText
+from detlab.traces.read.logs import LogBuilder, read_logs
+from detlab.traces.result.baseline import Baseline
+from detlab.traces.result.comparison import Options, TraceComparison
+from detlab.traces.result.trace import Trace
 
 _LOG_NAME = re.compile(r"[^.].*\.(jsonl|ndjson)(\.(gz|zst|xz|bz2))?", re.IGNORECASE)
 
@@ -105,7 +105,7 @@ def replay(
 
 def _judged(found: Evidence, options: Options, given: Judging) -> TraceComparison:
     if path := given.get("layout"):
-        from detlab.explain.layout_file import LayoutFile
+        from detlab.layouts.layout_file import LayoutFile
 
         file = LayoutFile(path, given.get("bind") or {}, given.get("abi"))
         spans = ((s.regions or ()) + (s.guards or ()) for s in found.facts.shapes)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from detlab.text import clip, printable
+from detlab.core.text import clip, printable
 
 _CELL_WIDTH = 72
 _LINE_WIDTH = 600

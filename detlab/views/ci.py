@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
-from detlab.summary import Case, Summary
+from detlab.core.summary import Case, Summary
 from detlab.views.cells import cell_text, line_text
 from detlab.views.terminal import render_text
 

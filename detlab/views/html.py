@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
-from detlab.summary import Section, Summary
+from detlab.core.summary import Section, Summary
 from detlab.views.cells import cell_text, is_number, line_text, tone
 
 STYLE = """<style>

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from matplotlib.figure import Figure
 
 from detlab._version import __version__
-from detlab.comparison import Comparison
-from detlab.summary import NOT_CHECKED, Section, Summary, table_section
-from detlab.traces.comparison import TraceComparison
+from detlab.core.comparison import Comparison
+from detlab.core.summary import NOT_CHECKED, Section, Summary, table_section
+from detlab.traces.result.comparison import TraceComparison
 from detlab.views.html import STYLE, scoped, sections_html, verdict_html
 from detlab.views.plots.guards import guard_map
 

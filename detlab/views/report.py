@@ -14,13 +14,13 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbconvert import HTMLExporter
 
-from detlab.comparison import Comparison
-from detlab.errors import DetlabError, InputError, UsageError
-from detlab.files import read_all
-from detlab.output import refuse_inputs, write_file
-from detlab.source import PathLike, Source
+from detlab.core.comparison import Comparison
+from detlab.core.errors import DetlabError, InputError, UsageError
+from detlab.core.source import PathLike, Source
+from detlab.core.text import listing, printable
+from detlab.io.files import read_all
+from detlab.io.output import refuse_inputs, write_file
 from detlab.store.export import export
-from detlab.text import listing, printable
 
 TEMPLATES = Path(__file__).parent.parent / "templates"
 _MAX_TEMPLATE_BYTES = 256 << 20

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from detlab.summary import Section, Summary
+from detlab.core.summary import Section, Summary
 from detlab.views.cells import cell_text, is_number, line_text, tone
 
 _COLOURS = {"good": "green", "bad": "red", "doubtful": "yellow"}

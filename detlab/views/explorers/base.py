@@ -15,9 +15,9 @@ from ipympl.backend_nbagg import Canvas, FigureManager
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from detlab.comparison import Comparison
-from detlab.errors import DetlabError
-from detlab.summary import Section
+from detlab.core.comparison import Comparison
+from detlab.core.errors import DetlabError
+from detlab.core.summary import Section
 from detlab.views.html import STYLE, scoped, sections_html, text
 from detlab.views.plots.figure import PlotFigure
 

@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detlab.arrays import Array
-from detlab.jsondiff import open_level
-from detlab.traces.comparison import CALL_STATES, TraceComparison
-from detlab.traces.evidence import Evidence
-from detlab.traces.judge import float_pairs
-from detlab.traces.leaves import argument_paths
-from detlab.traces.pairs import FIRST_FLOAT, PTR, show
-from detlab.traces.paths import fold
-from detlab.traces.schema import Bytes, Call, Enum, Json, List, Record, Set
+from detlab.core.arrays import Array
+from detlab.judge.jsondiff import open_level
+from detlab.judge.judge import float_pairs
+from detlab.judge.pairs import FIRST_FLOAT, PTR, show
+from detlab.judge.paths import fold
+from detlab.traces.format.schema import Bytes, Call, Enum, Json, List, Record, Set
+from detlab.traces.read.evidence import Evidence
+from detlab.traces.read.flatten import argument_paths
+from detlab.traces.result.comparison import CALL_STATES, TraceComparison
+from detlab.traces.result.field_names import spell
 from detlab.views.cells import cell_text, from_the_difference
 from detlab.views.html import text
 
@@ -217,7 +218,7 @@ def _context(r: TraceComparison, row: int, call: Call, ours: Any, tree: _Tree) -
         yield f"{path}: {tree.remarks[path][1] or tree.partners[path]}"
     for whose, record in (("", call), ("ours: ", ours)):
         for hit in islice(getattr(getattr(record, "coverage", None), "undeclared", ()), 16):
-            spelled = r.options.layout.spell(hit.region, hit.off, hit.off + hit.len)
+            spelled = spell(r.options.layout, hit.region, hit.off, hit.off + hit.len)
             yield f"{whose}undeclared write at {spelled}"
 
 

@@ -9,7 +9,7 @@ import anywidget
 import numpy as np
 import traitlets
 
-from detlab.arrays import Array
+from detlab.core.arrays import Array
 from detlab.views.cells import cell_text, is_number, line_text
 
 _HERE = Path(__file__).parent

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
 
-from detlab.traces.coverage import span_text
+from detlab.traces.result.coverage import span_text
 from detlab.views.explorers.base import live_figure
 from detlab.views.explorers.grid import Grid, Rows
 from detlab.views.plots.guards import draw_guards, guard_strips

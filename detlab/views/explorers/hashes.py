@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Rectangle
 
-from detlab.arrays import frame
-from detlab.errors import UsageError
+from detlab.core.arrays import frame
+from detlab.core.errors import UsageError
 from detlab.hashes.comparison import HashComparison
-from detlab.traces.comparison import TraceComparison
+from detlab.traces.result.comparison import TraceComparison
 from detlab.views.explorers.base import Explorer, columns, controls, live_figure, markup
 from detlab.views.explorers.grid import Grid, Rows
 from detlab.views.explorers.tables import arrow_rows

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detlab.arrays import Array, frame, numbers
-from detlab.comparison import Comparison
-from detlab.errors import UsageError
-from detlab.summary import Section
+from detlab.core.arrays import Array, frame, numbers
+from detlab.core.comparison import Comparison
+from detlab.core.errors import UsageError
+from detlab.core.summary import Section
 from detlab.views.explorers.base import Explorer, columns, controls, markup, set_sections
 from detlab.views.explorers.grid import Grid, Rows
 from detlab.views.html import sections_html, verdict_html

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets as widgets
 import numpy as np
 
-from detlab.errors import UsageError
-from detlab.traces.judge import float_pairs
-from detlab.traces.pairs import FIRST_MIXED
-from detlab.traces.policy import FTOL_KINDS, Overrides, Policy
+from detlab.core.errors import UsageError
+from detlab.judge.judge import float_pairs
+from detlab.judge.pairs import FIRST_MIXED
+from detlab.traces.format.meta import FTOL_KINDS, Overrides, Policy
 from detlab.views.explorers.base import controls, markup, set_notice
 from detlab.views.html import scoped, text
 

@@ -7,19 +7,19 @@ import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 
-from detlab.arrays import frame, locate
-from detlab.errors import UsageError, did_you_mean
-from detlab.summary import Summary
-from detlab.text import count
-from detlab.traces import summary as wording
-from detlab.traces import tables
-from detlab.traces.comparison import TraceComparison
-from detlab.traces.coverage import span_text
-from detlab.traces.paths import fold
-from detlab.traces.policy import Tolerance
-from detlab.traces.ticks import call_ticks
-from detlab.traces.values import values_table
-from detlab.traces.verdicts import FieldDiffs
+from detlab.core.arrays import frame, locate
+from detlab.core.errors import UsageError, did_you_mean
+from detlab.core.summary import Summary
+from detlab.core.text import count
+from detlab.judge.paths import fold
+from detlab.traces.format.meta import Tolerance
+from detlab.traces.result import summary as wording
+from detlab.traces.result import tables
+from detlab.traces.result.comparison import TraceComparison
+from detlab.traces.result.coverage import span_text
+from detlab.traces.result.ticks import call_ticks
+from detlab.traces.result.values_table import values_table
+from detlab.traces.result.verdicts import FieldDiffs
 from detlab.views.cells import cell_text
 from detlab.views.explorers import trace_rows
 from detlab.views.explorers.base import (

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from detlab.arrays import Array, run_starts
-from detlab.traces.comparison import TraceComparison
-from detlab.traces.tables import WHYS, why_codes
-from detlab.traces.verdicts import FieldDiffs
+from detlab.core.arrays import Array, run_starts
+from detlab.traces.result.comparison import TraceComparison
+from detlab.traces.result.tables import WHYS, why_codes
+from detlab.traces.result.verdicts import FieldDiffs
 
 
 @dataclass(frozen=True)

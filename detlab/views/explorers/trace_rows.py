@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from detlab.arrays import Array
-from detlab.traces import tables
-from detlab.traces.comparison import AGREES, CALL_STATES, TraceComparison
-from detlab.traces.pairs import FIRST_FLOAT, FIRST_UNSIGNED, NOTE
-from detlab.traces.ticks import NO_TICK
-from detlab.traces.verdicts import FieldDiffs
+from detlab.core.arrays import Array
+from detlab.judge.pairs import FIRST_FLOAT, FIRST_UNSIGNED, NOTE
+from detlab.traces.result import tables
+from detlab.traces.result.comparison import AGREES, CALL_STATES, TraceComparison
+from detlab.traces.result.ticks import NO_TICK
+from detlab.traces.result.verdicts import FieldDiffs
 from detlab.views.explorers.grid import Rows
 from detlab.views.explorers.trace_filter import Filtered
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from detlab.arrays import Array
+from detlab.core.arrays import Array
 from detlab.explain.sample import OpenedCalls, lottery, python_values
-from detlab.traces.pairs import NOTE
+from detlab.judge.pairs import NOTE
 from detlab.views.explorers.base import live_figure
 from detlab.views.plots.figure import ACCENT, AGREE, DIFFER, label, plain
 from detlab.views.plots.strips import place_axes

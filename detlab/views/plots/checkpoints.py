@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from detlab.arrays import grouped
 from detlab.checkpoints.bisection import Bisection
 from detlab.checkpoints.corpus import CorpusComparison
 from detlab.checkpoints.events import EventComparison
 from detlab.checkpoints.snapshots import SnapshotComparison
+from detlab.core.arrays import grouped
 from detlab.views.plots.figure import DIFFER, label, nothing_to_draw, plain
 from detlab.views.plots.strips import MOST_LANES, Lane, draw_lanes
 

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from detlab.text import count
-from detlab.traces.comparison import TraceComparison
-from detlab.traces.coverage import Span
+from detlab.core.text import count
+from detlab.traces.result.comparison import TraceComparison
+from detlab.traces.result.coverage import Span
 from detlab.views.plots.figure import UNCHECKED, label, new_figure, plain
 
 _MOST_SPANS = 2000

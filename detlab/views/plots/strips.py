@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from detlab.arrays import Array
+from detlab.core.arrays import Array
 from detlab.views.plots.figure import AGREE, DIFFER, UNCHECKED, distinct_labels, label, plain
 
 MOST_LANES = 24

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from matplotlib.figure import Figure
 
-from detlab.arrays import locate
-from detlab.traces.comparison import AGREES, TraceComparison
-from detlab.traces.evidence import Evidence
+from detlab.core.arrays import locate
+from detlab.traces.read.evidence import Evidence
+from detlab.traces.result.comparison import AGREES, TraceComparison
 from detlab.views.plots.figure import nothing_to_draw
 from detlab.views.plots.strips import MOST_LANES, Lane, draw_lanes
 

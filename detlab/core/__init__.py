@@ -1,0 +1,1 @@
+"""What every comparison shares: results, summaries, errors and arrays."""

@@ -1,0 +1,48 @@
+"""The errors that detlab raises on purpose."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from detlab.core.text import printable
+
+
+class DetlabError(Exception):
+    """A fault in the input, the options or the machine, with a message fit for the user."""
+
+    def __str__(self) -> str:
+        return "\n".join(map(printable, super().__str__().split("\n")))
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of the stack, which would only bury the message.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class InputError(DetlabError):
+    """An input cannot be read as what it should be."""
+
+
+class UsageError(DetlabError):
+    """An option or argument is wrong."""
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A clause for the end of a message: the close names, or else the first few choices."""
+    known = list(choices)
+    close = difflib.get_close_matches(name, known) or [
+        choice for choice in known if name.casefold() in choice.casefold()
+    ]
+    if close:
+        return f"; did you mean {' or '.join(map(repr, close[:3]))}?"
+    if not known:
+        return ""
+    return f"; choose from {', '.join(map(repr, known[:8]))}{', ...' if known[8:] else ''}"
+
+
+@contextmanager
+def os_errors(action: str, name: object) -> Iterator[None]:
+    """Report a failure of the file system as 'cannot <action> <name>: <cause>'."""
+    try:
+        yield
+    except OSError as error:
+        raise DetlabError(f"cannot {action} {name}: {error.strerror or error}") from None

@@ -1,0 +1,1 @@
+"""Files, outputs and worker processes."""

@@ -1,0 +1,110 @@
+"""Spreads work over processes or a given executor, and shows progress on long reads."""
+
+import itertools
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from detlab.core.errors import DetlabError
+from detlab.io.pool import ProcessPool
+
+T = TypeVar("T")
+
+IN_THIS_THREAD = Executor()
+"""Pass this for work that is not worth sending anywhere."""
+
+# Below this much input, starting processes costs more than it saves.
+_POOL_FROM_BYTES = 24 << 20
+_MAX_WORKERS = 12
+_CLUSTER_WINDOW = 256
+_PROGRESS_AFTER_SECONDS = 1.0
+
+
+class Workers(ExitStack):
+    """Runs tasks on a given executor, or else on processes that start once they are worth it."""
+
+    def __init__(self, executor: Executor | None = None) -> None:
+        super().__init__()
+        self._executor, self._window = executor, _CLUSTER_WINDOW
+
+    def map(self, work: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        """`work(*task)` for each task in order, with only a few tasks' input in memory at once.
+
+        A task starts with its input, whose `len` is its size in bytes.
+        """
+        remaining, head, weight = iter(tasks), [], 0
+        while self._executor is None and (task := next(remaining, None)):
+            head.append(task)
+            weight += len(task[0])
+            if weight >= _POOL_FROM_BYTES:
+                size = _pool_size()
+                pool = self.enter_context(ProcessPool(size)) if size > 1 else IN_THIS_THREAD
+                self._executor, self._window = pool, 3 * size
+        every = itertools.chain(head, remaining)
+        if self._executor is None or self._executor is IN_THIS_THREAD:
+            return itertools.starmap(work, every)
+        return _windowed(self._executor, work, every, self._window)
+
+
+def ordered_map(
+    work: Callable[..., T], tasks: Iterable[tuple[Any, ...]], executor: Executor | None = None
+) -> Generator[T, None, None]:
+    with Workers(executor) as workers:
+        yield from workers.map(work, tasks)
+
+
+def _pool_size() -> int:
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return min(len(allowed) or os.cpu_count() or 1, _MAX_WORKERS)
+
+
+def _windowed(
+    executor: Executor, work: Callable[..., T], tasks: Iterable[tuple[Any, ...]], window: int
+) -> Iterator[T]:
+    running: deque[Future[T]] = deque()
+    try:
+        for task in tasks:
+            running.append(executor.submit(work, *task))
+            while running and (len(running) >= window or running[0].done()):
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    except BrokenExecutor:
+        raise DetlabError(
+            "a worker process died (killed, or out of memory), so there is no result"
+        ) from None
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Gives a function to report bytes done. A bar appears only once the work proves slow."""
+    started, done = time.monotonic(), 0
+    bar: Any = None
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    watched = hasattr(shell, "kernel") or bool(sys.stderr and sys.stderr.isatty())
+    wanted = watched and not os.environ.get("DETLAB_NO_PROGRESS")
+
+    def advance(size: int) -> None:
+        nonlocal bar, done
+        done += size
+        if bar is not None:
+            bar.update(size)
+        elif wanted and time.monotonic() - started > _PROGRESS_AFTER_SECONDS:
+            from tqdm.auto import tqdm
+
+            # A compressed file's size says little about the work left.
+            known = total if total and total >= done else None
+            bar = tqdm(
+                desc=label, total=known, initial=done, unit="B", unit_scale=True, leave=False
+            )
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.close()

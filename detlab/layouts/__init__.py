@@ -1,0 +1,1 @@
+"""Struct layouts, which name bytes by field."""

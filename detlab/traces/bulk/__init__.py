@@ -1,0 +1,1 @@
+"""Scans all the lines that share a form at once."""

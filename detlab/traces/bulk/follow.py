@@ -1,0 +1,144 @@
+"""Scans all the lines that share a form at once, by following that form's plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from detlab.core.arrays import Array, C, grouped, offsets_of, ranges
+from detlab.judge.pairs import Pairs, to_bits
+from detlab.traces.bulk import plan_cache
+from detlab.traces.bulk.forms import Forms
+from detlab.traces.bulk.plans import HEADER, Cells, Plan, SlotPairs
+from detlab.traces.bulk.roles import Role
+from detlab.traces.format.meta import Policies
+from detlab.traces.format.schema import Call
+from detlab.traces.pairing.walk import NUMBER_CODES
+from detlab.traces.read.columns import Calls, Facts, Pool, Shape
+
+_MAX_TEXT_BYTES = 32 << 20
+_NUMBER_ROLES = {code: Role(kind, ("v",)) for kind, code in NUMBER_CODES.items()}
+_CACHE = plan_cache.PlanCache()
+
+
+def worth_trying(line_count: int, size: int) -> bool:
+    suitable = line_count >= plan_cache.MIN_REPEATS and size <= _MAX_TEXT_BYTES
+    return suitable and _CACHE.worth_cutting(size)
+
+
+def scan_in_bulk(text: Array | bytes, offsets: Array, policies: Policies, log: int) -> Facts | None:
+    """The facts of those units of the text that a plan covers. Their `line` is the unit.
+
+    A unit is a call's line and, in a replay, its answer's. If any value is at fault, no unit is
+    covered, so that the scanner can name it.
+    """
+    facts = _planned(text, offsets, policies, log)
+    _CACHE.record(len(text), len(facts.calls) / (len(offsets) - 1) if facts else 0)
+    return facts
+
+
+def _planned(text: Array | bytes, offsets: Array, policies: Policies, log: int) -> Facts | None:
+    forms = Forms(text, offsets)
+    plans: list[Plan] = []
+    plan_of_form = np.full(len(forms.texts), -1)
+    _, examples, repeats = np.unique(forms.of_unit, return_index=True, return_counts=True)
+    # Forms seen once are not counted across chunks: most never come again.
+    for form in np.flatnonzero(repeats >= min(plan_cache.MIN_REPEATS, 2)).tolist():
+        example = partial(forms.values_of, examples[form])
+        if plan := _CACHE.plan(forms.texts[form].as_py(), example, int(repeats[form]), policies):
+            plan_of_form[form] = len(plans)
+            plans.append(plan)
+    if not plans:
+        return None
+    plan_of = plan_of_form[forms.of_unit]
+    # The counts differ where a line has a mark of its own.
+    expected = np.array([*(plan.slot_count for plan in plans), -1])[plan_of]
+    units = np.flatnonzero(np.diff(forms.first_slot) == expected)
+    batch = _Batch(forms, plans, units, plan_of[units]).where_twins_agree()
+    try:
+        return batch.facts(log)
+    except (ValueError, OverflowError):
+        return None
+
+
+@dataclass
+class _Batch:
+    forms: Forms
+    plans: list[Plan]
+    units: Array
+    plan_of: Array
+
+    def _spread(self, tables: Sequence[C], *slot_columns: str) -> tuple[Array, C]:
+        """Gives each unit its plan's table, with slots counted through the text; and its row."""
+        starts = offsets_of(tables)
+        low, high = starts[self.plan_of], starts[self.plan_of + 1]
+        table = type(tables[0]).concat(tables).take(ranges(low, high))
+        rows = np.repeat(np.arange(len(low)), high - low)
+        first_slot = self.forms.first_slot[self.units].take(rows)
+        for name in slot_columns:
+            vars(table)[name] += first_slot
+        return rows, table
+
+    def _per_unit(self, per_plan: Sequence[int] | Array) -> Array:
+        return np.take(per_plan, self.plan_of)
+
+    def where_twins_agree(self) -> "_Batch":
+        rows, twins = self._spread([plan.twins for plan in self.plans], "orig", "ours")
+        differing = rows[~self.forms.same(twins.orig, twins.ours)]
+        units, plan_of = np.delete(self.units, differing), np.delete(self.plan_of, differing)
+        return replace(self, units=units, plan_of=plan_of)
+
+    def facts(self, log: int) -> Facts:
+        plans = self.plans
+        self._validate_cells()
+        pairs = self._pairs()
+        pairs.path += self._per_unit(offsets_of([plan.paths for plan in plans]))[pairs.row]
+        used, pairs.path = np.unique(pairs.path, return_inverse=True)
+        paths = [path for plan in plans for path in plan.paths]
+        rows, hits = self._spread([plan.hits for plan in plans])
+        hits.row = rows
+        hits.guard += self._per_unit(offsets_of([plan.guards for plan in plans]))[rows]
+        return Facts(
+            self._calls(),
+            pairs,
+            [Shape(log, *plan.shape) for plan in plans],
+            [paths[position] for position in used.tolist()],
+            hits=hits,
+            guards=[guard for plan in plans for guard in plan.guards],
+        )
+
+    def _validate_cells(self) -> None:
+        pool = Pool[Role]()
+        tables = [Cells(pool.codes(p.roles)[p.cells.role], p.cells.slot) for p in self.plans]
+        cells, roles = self._spread(tables, "slot")[1], list(pool)
+        for role, places in grouped(cells.role).items():
+            roles[role].read(self.forms, cells.slot.take(places))
+
+    def _calls(self) -> Calls:
+        first_slot, header = self.forms.first_slot[self.units], {}
+        for name, kind in HEADER.items():
+            slots = first_slot + self._per_unit([plan.header[name] for plan in self.plans])
+            header[name] = np.fromiter(Role(Call, (name,)).read(self.forms, slots), kind)
+        depth = self._per_unit([plan.depth for plan in self.plans])
+        calls = Calls.of(self.plan_of, self.units, depth=depth, **header)
+        calls.undeclared = self._per_unit([plan.undeclared for plan in self.plans])
+        return calls
+
+    def _pairs(self) -> Pairs:
+        rows, slots = self._spread([plan.pairs for plan in self.plans], "orig", "ours")
+        same = self.forms.same(slots.orig, slots.ours)
+        equal, differing = np.flatnonzero(same), np.flatnonzero(~same)
+        for kind, places in grouped(slots.kind.take(equal)).items():
+            _NUMBER_ROLES[kind].read(self.forms, slots.orig.take(equal.take(places)))
+        slots = slots.take(differing)
+        found = Pairs(rows[differing].astype(np.int32), slots.path, slots.kind, *self._bits(slots))
+        return found.without_identical()
+
+    def _bits(self, pairs: SlotPairs) -> Array:
+        bits = np.empty((2, len(pairs)), np.uint64)
+        for kind, places in grouped(pairs.kind).items():
+            slots = np.append(pairs.orig[places], pairs.ours[places])
+            values = np.fromiter(_NUMBER_ROLES[kind].read(self.forms, slots), object, len(slots))
+            bits[:, places] = to_bits(values, np.full(len(slots), kind, np.uint8)).reshape(2, -1)
+        return bits

@@ -1,0 +1,1 @@
+"""Trace format 1: its schema, and the decoding of one record."""

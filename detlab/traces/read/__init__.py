@@ -1,0 +1,1 @@
+"""Reads whole logs into columns, and keeps their text for opening a call later."""

@@ -1,0 +1,137 @@
+"""Turns records into facts, one call at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from detlab.core.arrays import Array
+from detlab.judge.jsondiff import TooDeepError
+from detlab.judge.pairs import Note, Pairs
+from detlab.traces.format.decode import LineReader
+from detlab.traces.format.diagnose import parse_record
+from detlab.traces.format.meta import Policies
+from detlab.traces.format.schema import I64_MAX, Answer, Call, Guarded, Str
+from detlab.traces.pairing.answers import Answers
+from detlab.traces.pairing.walk import Walker
+from detlab.traces.read.columns import Calls, Facts, Hits, Pool, Shape
+
+_ROW = ("call_id", "line", "shape", "ts", "thread", "depth", "pairs_end")
+
+
+class Scanner:
+    def __init__(
+        self, reader: LineReader[Call], policies: Policies, answers: Answers | None
+    ) -> None:
+        self.reader = reader
+        self.walker = Walker(policies)
+        self.replaying = answers is not None
+        self.answers = answers or Answers(LineReader(b"", Answer))
+        self.shapes = Pool[tuple[Any, ...]]()
+        self.guards = Pool[str]()
+        self.flat: list[Any] = []
+        self.hits: list[tuple[int, int, int, int, bool]] = []
+        self.undeclared: dict[int, int] = {}
+        self.used_policy: list[int] = []
+        self.answer_lines: list[int] = []
+
+    def run(self) -> None:
+        walker, flat, shapes, replaying = self.walker, self.flat, self.shapes, self.replaying
+        paired, answers, row = walker.flat, self.answers, 0
+        for index, call in self.reader.records():
+            start, regions, guards, answer_guards = len(paired), None, None, None
+            try:
+                if replaying:
+                    _require_ours(call)
+                    answer = answers.take(call.call_id)
+                    if answer is None and self.reader.lines[index].count(b'"call_id"') > 1:
+                        parse_record(self.reader.lines[index])  # its first id chose the answers
+                    regions = self._replay(call, answer)
+                elif call.mode == "compare" and call.err is None and call.ours is not None:
+                    regions = walker.outputs(call, call.ours)
+                else:
+                    regions = self._without_outputs(index, call)
+            except (ValueError, RecursionError) as error:
+                self.reader.refuse(
+                    index, TooDeepError() if type(error) is RecursionError else error
+                )
+                del paired[start:], walker.stale_snapshots[:]
+                continue
+            if (block := call.coverage) is not None:
+                guards = block.guards
+                if block.n:
+                    self._guard_hits(row, block, False)
+            if replaying:
+                self.answer_lines.append(answers.lines.get(call.call_id, -1))
+                if answer is not None and answer.coverage is not None:
+                    answer_guards = answer.coverage.guards
+                    self._guard_hits(row, answer.coverage, True)
+            if walker.used_policy or walker.stale_snapshots:
+                self._take_remarks(row, index)
+            returns = call.ret is not None
+            shape = call.hook, call.mode, call.diverged, returns, regions, guards, answer_guards
+            depth = -1 if call.depth is None else call.depth
+            flat += (call.call_id, index, shapes[shape], call.ts, call.thread, depth, len(paired))
+            row += 1
+        answers.take(None)
+
+    def _without_outputs(self, index: int, call: Call) -> tuple[str, ...] | None:
+        if call.mode != "compare":
+            if call.err is not None:
+                self.reader.warn(
+                    index, f"err: the hook could not capture this call: {call.err:.200}"
+                )
+            return None
+        _require_ours(call)
+        self.walker.note("call", Note("err", None, None, None, call.err))
+        return ()
+
+    def _replay(self, call: Call, answer: Answer | None) -> tuple[str, ...]:
+        if answer is None:
+            self.walker.note("call", Note("missing", None, None, None, "not in the IMPL file"))
+        elif call.err is not None or answer.err is not None:
+            self.walker.note("call", Note("err", None, None, None, call.err or answer.err))
+        elif answer.hook is not None and answer.hook != call.hook:
+            self.walker.note("hook", Note.between("exact", Str(call.hook), Str(answer.hook)))
+        else:
+            return self.walker.outputs(call, answer)
+        return ()
+
+    def _guard_hits(self, row: int, block: Guarded, answer: bool) -> None:
+        self.undeclared[row] = min(self.undeclared.get(row, 0) + block.n, I64_MAX)
+        self.hits += [(row, self.guards[h.region], h.off, h.len, answer) for h in block.undeclared]
+
+    def _take_remarks(self, row: int, index: int) -> None:
+        if self.walker.used_policy:
+            self.used_policy.append(row)
+        for name in self.walker.stale_snapshots:
+            self.reader.warn(index, f"side.{name}.before: ours started from another snapshot")
+        self.walker.used_policy, self.walker.stale_snapshots = False, []
+
+    def column(self, name: str) -> Array:
+        kind = np.uint64 if name == "call_id" else np.int64
+        return np.fromiter(self.flat[_ROW.index(name) :: len(_ROW)], kind)
+
+    def facts(self, log: int) -> Facts:
+        calls = Calls.of(**{name: self.column(name) for name in _ROW[:-1]})
+        calls.undeclared[list(self.undeclared)] = list(self.undeclared.values())
+        calls.used_policy[self.used_policy] = True
+        if self.replaying:
+            # Only the caller knows where the answers stand in their file, so this is the line.
+            calls.answer_offset[:] = self.answer_lines
+        pair_counts = np.diff(self.column("pairs_end"), prepend=0) // 4
+        rows = np.repeat(np.arange(len(calls), dtype=np.int32), pair_counts)
+        facts = Facts(
+            calls,
+            Pairs.from_flat(self.walker.flat, rows),
+            [Shape(log, *shape) for shape in self.shapes],
+            self.walker.paths,
+            self.walker.notes,
+            Hits.of(self.hits),
+            list(self.guards),
+        )
+        return facts.with_problems((log, *problem) for problem in self.reader.problems)
+
+
+def _require_ours(call: Call) -> None:
+    if call.mode == "compare" and call.ours is None and call.err is None:
+        raise ValueError("ours: a compare record needs either `ours` or `err`")

@@ -1,0 +1,1 @@
+"""The verdicts on a trace, and their tables, summary and export."""

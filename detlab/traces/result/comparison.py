@@ -1,0 +1,300 @@
+"""The result of comparing traces."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from detlab.core.arrays import Array, frame
+from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.errors import UsageError, did_you_mean
+from detlab.core.source import Source
+from detlab.core.summary import Case, Summary
+from detlab.explain.findings import Finding, find, findings_table
+from detlab.layouts.layout import Layout
+from detlab.traces.format.meta import Overrides, Policy, Tolerance
+from detlab.traces.read.columns import Problems
+from detlab.traces.read.evidence import Evidence
+from detlab.traces.result import tables
+from detlab.traces.result.baseline import Baseline, News, news
+from detlab.traces.result.coverage import HookCoverage, hook_coverage, span_text, unstated_hooks
+from detlab.traces.result.export_schema import restored_evidence, stored_evidence
+from detlab.traces.result.field_names import describe
+from detlab.traces.result.summary import hook_cases, trace_summary
+from detlab.traces.result.values_table import value_batches, values_table
+from detlab.traces.result.verdicts import Verdicts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CALL_STATES = ("not compared", "no output to compare", "agrees", "undeclared write", "diverged")
+AGREES = CALL_STATES.index("agrees")
+"""The states before it were not checked, and those after it fail the run."""
+_MAX_PROBLEMS = 10_000
+_FEW_FINDINGS = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    overrides: Overrides = field(default_factory=Overrides)
+    strict_coverage: bool = False
+    validate: bool = False
+    layout: Layout = field(default_factory=Layout)
+    baseline: Baseline | None = None
+    unread_folders: tuple[str, ...] = ()
+
+
+class TraceComparison(Comparison):
+    """What `compare_trace` and `replay` give."""
+
+    kind = "trace"
+    _plotter = "detlab.views.plots.trace:draw"
+    _explorer = "detlab.views.explorers.trace:TraceExplorer"
+
+    def __init__(self, evidence: Evidence, options: Options) -> None:
+        super().__init__([log.source for log in evidence.logs])
+        options.overrides.check_hooks(evidence.hooks)
+        self.options = options
+        self.evidence = evidence.under(options.overrides)
+        self.verdicts = Verdicts(self.evidence)
+
+    def with_tolerance(
+        self,
+        tolerance: Tolerance = None,
+        *,
+        ftol: float | None = None,
+        ftol_kind: str | None = None,
+    ) -> TraceComparison:
+        """Judge again under the logs' policy and this tolerance, which replaces any earlier one."""
+        overrides = Overrides.parse(tolerance, ftol, ftol_kind)
+        return TraceComparison(self.evidence, replace(self.options, overrides=overrides))
+
+    @cached_property
+    def hook_coverage(self) -> dict[str, HookCoverage]:
+        return hook_coverage(self.verdicts)
+
+    @cached_property
+    def unstated(self) -> list[str]:
+        return unstated_hooks(self.verdicts, self.hook_coverage)
+
+    @cached_property
+    def contradicted(self) -> list[str]:
+        return [hook for hook, coverage in self.hook_coverage.items() if coverage.contradicted]
+
+    @cached_property
+    def news(self) -> News | None:
+        known, strict = self.options.baseline, self.options.strict_coverage
+        return news(known, self.verdicts, self.hook_coverage, strict=strict) if known else None
+
+    @cached_property
+    def all_problems(self) -> tuple[Problems, list[str]]:
+        return tables.all_problems(self.evidence, self.verdicts)
+
+    @cached_property
+    def all_findings(self) -> list[Finding]:
+        return find(self.verdicts, partial(describe, self.options.layout))
+
+    def first_findings(self, most: int) -> list[Finding]:
+        """With thousands of findings, a summary should not wait for them all."""
+        if "all_findings" in vars(self) or len(self.verdicts.by_field) <= max(most, _FEW_FINDINGS):
+            return self.all_findings[:most]
+        return find(self.verdicts, partial(describe, self.options.layout), most)
+
+    @property
+    def fails_strict_coverage(self) -> bool:
+        loose = self.verdicts.total.undeclared_writes or self.unstated
+        return self.options.strict_coverage and bool(loose)
+
+    @cached_property
+    def result(self) -> str:
+        if self.evidence.facts.problems.invalid.any():
+            return "INVALID"
+        total = self.verdicts.total
+        failing = total.diverged or self.contradicted or self.fails_strict_coverage
+        if self.news.lines if self.news else failing:
+            return "DIVERGED"
+        if not total.compared and not self.options.validate:
+            return "NOTHING_COMPARED"
+        return "KNOWN" if failing else "OK" if total.compared else "VALID"
+
+    @cached_property
+    def call_states(self) -> Array:
+        """For each call, its position in `CALL_STATES`."""
+        evidence, contradicted = self.evidence, set(self.contradicted)
+        shapes, strict = evidence.facts.shapes, self.options.strict_coverage
+        known = [
+            0 if s.regions is None else AGREES if s.returns or s.regions else 1 for s in shapes
+        ]
+        states = evidence.per_call(known, np.int8)
+        must_not_write = evidence.per_call([strict or s.hook in contradicted for s in shapes], bool)
+        states[must_not_write & (evidence.facts.calls.undeclared > 0)] = AGREES + 1
+        states[self.verdicts.diverged] = AGREES + 2
+        return states
+
+    @property
+    def invalid_records(self) -> int:
+        problems = self.evidence.facts.problems
+        return int((problems.invalid & (problems.line > 0)).sum())
+
+    @property
+    def totals(self) -> dict[str, int]:
+        problems, _ = self.all_problems
+        return asdict(self.verdicts.total) | {
+            "invalid": self.invalid_records,
+            "warnings": int((~problems.invalid).sum()),
+            "coverage_unstated": len(self.unstated),
+            "coverage_contradicted": len(self.contradicted),
+        }
+
+    @table
+    def hooks(self) -> pa.Table:
+        """Counts for each hook of each log."""
+        return tables.hooks_table(self.verdicts, self.hook_coverage)
+
+    @table
+    def calls(self) -> pa.Table:
+        """One row for each valid call. `diverged` is null where it was not compared."""
+        return tables.calls_table(self.evidence, self.verdicts, slice(None))
+
+    @table
+    def diffs(self) -> pa.Table:
+        """One row for each value that differs."""
+        return self.diffs_of(self.verdicts.failed_pairs)
+
+    def diffs_of(self, pairs: np.ndarray) -> pa.Table:
+        return tables.diffs_table(self.verdicts, pairs, partial(describe, self.options.layout))
+
+    @table
+    def findings(self) -> pa.Table:
+        """One row for each hook and folded path, the likely origin first."""
+        return findings_table(self.evidence, self.all_findings)
+
+    @table
+    def guard_hits(self) -> pa.Table:
+        """One row for each undeclared write that a guard listed."""
+        return tables.guard_hits_table(self.evidence, self.options.layout.name_span)
+
+    @table
+    def coverage(self) -> pa.Table:
+        """For each hook: its claim, the regions compared, and what its guards caught."""
+        return tables.coverage_table(self.hook_coverage)
+
+    @table
+    def unmodelled(self) -> pa.Table:
+        """What each hook admits to not modelling."""
+        return tables.unmodelled_table(self.hook_coverage)
+
+    @table
+    def problems(self) -> pa.Table:
+        """Invalid records and warnings."""
+        return tables.problems_table(self.evidence, *self.all_problems)
+
+    @table
+    def values(self) -> pa.Table:
+        """One row for each leaf of `args`, `ret`, `side` and `ours`."""
+        return values_table(self.evidence)
+
+    def values_at(self, path: str = "*", *, hook: str | None = None) -> pd.DataFrame:
+        """The rows of `values` for one hook or path, without building the rest.
+
+        In `path`, `*` stands for any text.
+        """
+        rows = None
+        if hook is not None:
+            if hook not in self.evidence.hooks:
+                raise UsageError(f"no hook {hook!r}{did_you_mean(hook, self.evidence.hooks)}")
+            rows = np.flatnonzero(self.evidence.hook_of == self.evidence.hooks.index(hook))
+        return frame(values_table(self.evidence, rows, path))
+
+    def table_pieces(self, name: str) -> Iterable[pa.Table]:
+        return value_batches(self.evidence) if name == "values" else super().table_pieces(name)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        options = self.options
+        return {
+            "replay": self.evidence.replay,
+            "tolerance": options.overrides.entries,
+            "log_tolerance": {
+                hook: msgspec.to_builtins(policy, order="sorted")
+                for log in self.evidence.judged_logs
+                for hook, policy in log.meta.policies.items()
+                if policy != Policy()
+            },
+            "strict_coverage": options.strict_coverage,
+            "validate": options.validate,
+            "layout": {
+                name: options.layout.types[i].name for name, i in options.layout.bindings.items()
+            },
+            "baseline": options.baseline and options.baseline.name,
+        }
+
+    def stored(self) -> Stored:
+        state, kept = stored_evidence(self.evidence)
+        rest = {"options": self.options, "findings": self.all_findings}
+        return Stored(state | msgspec.to_builtins(rest), kept)
+
+    @classmethod
+    def restore(cls, stored: Stored, sources: list[Source]) -> Self:
+        options = msgspec.convert(stored.state["options"], Options)
+        comparison = cls(restored_evidence(stored, sources, options.overrides), options)
+        # They may rest on a generator that only the exporting program had registered.
+        comparison.all_findings = msgspec.convert(stored.state["findings"], list[Finding])
+        return comparison
+
+    def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
+        return trace_summary(self, rows)
+
+    def cases(self) -> list[Case]:
+        return list(hook_cases(self))
+
+    def _details(self, max_diffs: int) -> dict[str, Any]:
+        chosen = self.verdicts.failed_pairs[:max_diffs]
+        texts = self.diffs_of(chosen)
+        typed = tables.typed_sides(self.evidence, chosen, texts)
+        problems, reasons = self.all_problems
+        listed = tables.problems_table(self.evidence, problems.take(slice(_MAX_PROBLEMS)), reasons)
+        return {
+            "logs": self.evidence.log_names,
+            "tolerance": self.options.overrides.entries,
+            "totals": self.totals,
+            "hooks": {
+                hook: asdict(counts) | {"coverage": _coverage_json(self.hook_coverage[hook])}
+                for hook, counts in self.verdicts.by_hook.items()
+            },
+            "coverage_unstated": self.unstated,
+            "coverage_contradicted": self.contradicted,
+            "findings": list(map(_finding_json, self.all_findings)),
+            "new": self.news.lines if self.news else None,
+            "diffs": [row | sides for row, sides in zip(texts.to_pylist(), typed, strict=True)],
+            "diffs_left_out": len(self.verdicts.failed_pairs) - len(chosen),
+            "problems": listed.drop_columns("reason").to_pylist(),
+            "problems_left_out": len(problems) - len(listed),
+        }
+
+
+def _coverage_json(coverage: HookCoverage) -> dict[str, Any]:
+    return {
+        "state": coverage.state,
+        "contradicted": coverage.contradicted,
+        "watched": bool(coverage.guards),
+        "regions": list(coverage.regions),
+        "guards": list(coverage.guards),
+        "hit": [span_text(*span) for span in coverage.hit],
+        "only_original": [span_text(*span) for span in coverage.only_original],
+        "unlisted_writes": coverage.unlisted_writes,
+        "unmodelled": msgspec.to_builtins(coverage.unmodelled),
+    }
+
+
+def _finding_json(finding: Finding) -> dict[str, Any]:
+    names = ("hook", "path", "calls", "first_call_id", "cause", "detail")
+    rule = finding.condition
+    condition = rule and {"path": rule.path, "op": rule.op, "value": rule.value}
+    return {name: getattr(finding, name) for name in names} | {"condition": condition}

@@ -1,0 +1,237 @@
+"""What a trace comparison says: verdict, where to look, and what was not checked."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from detlab.core.arrays import grouped
+from detlab.core.summary import NOT_CHECKED, Case, Section, Summary, list_section, table_section
+from detlab.core.text import clip, count, listing
+from detlab.traces.read.columns import Problems
+from detlab.traces.read.evidence import Evidence
+from detlab.traces.result.field_names import spell
+
+if TYPE_CHECKING:
+    from detlab.traces.result.comparison import TraceComparison
+
+
+def trace_summary(r: TraceComparison, rows: int) -> Summary:
+    problems = problem_sections(r.evidence, *r.all_problems, rows)
+    sections = [
+        *problems[:1],
+        *_news(r, rows),
+        findings_section(r, rows),
+        _first_diffs(r, rows),
+        _hooks(r, rows),
+        guard_section(r, rows),
+        *problems[1:],
+        not_checked(r, rows),
+    ]
+    return Summary(r.result, headline(r), list(filter(None, sections)))
+
+
+def headline(r: TraceComparison) -> str:
+    total, parts = r.verdicts.total, []
+    if r.result == "INVALID":
+        invalid = r.invalid_records
+        parts.append(count(invalid, "invalid record") if invalid else "a log cannot be used")
+    if r.news:
+        parts.append(f"{count(len(r.news.lines), 'thing')} new" if r.news.lines else "nothing new")
+        parts[-1] += " since the baseline"
+    if total.diverged:
+        hooks = sum(counts.diverged > 0 for counts in r.verdicts.by_hook.values())
+        compared = count(total.compared, "compared call")
+        parts.append(f"{total.diverged:,} of {compared} diverged, in {count(hooks, 'hook')}")
+    elif total.compared:
+        parts.append(f"no divergence in {count(total.compared, 'compared call')}")
+    elif r.result == "VALID":
+        parts.append(f"{count(total.calls, 'valid call')}, none of them compared")
+    elif total.calls:
+        parts.append(f"none of {count(total.calls, 'call')} is in compare mode")
+    if r.contradicted:
+        parts.append(f"a guard contradicts the 'complete' claim of {listing(r.contradicted, 3)}")
+    if r.fails_strict_coverage:
+        parts.append(
+            f"strict coverage fails on {count(total.undeclared_writes, 'undeclared write')} "
+            f"and {count(len(r.unstated), 'unstated hook')}"
+        )
+    elif total.undeclared_writes:
+        parts.append(f"guards caught {count(total.undeclared_writes, 'undeclared write')}")
+    text = f"{'; '.join(parts)} ({listing(r.evidence.log_names, 3)})."
+    if entries := r.options.overrides.entries:
+        text += f" Tolerance changed to {clip(json.dumps(entries), 160)}."
+    return text
+
+
+def problem_sections(
+    evidence: Evidence, problems: Problems, reasons: list[str], rows: int
+) -> list[Section]:
+    """Invalid records and warnings, with one line for each distinct reason."""
+
+    def section(title: str, own: Problems) -> Section:
+        groups = grouped(own.log.astype(np.int64) * len(reasons) + own.reason)
+
+        def lines() -> Iterator[str]:
+            for places in sorted(groups.values(), key=lambda places: places[0]):
+                first, name = places[0], evidence.log_names[own.log[places[0]]]
+                where = f"{name} line {own.line[first]}" if own.line[first] else name
+                more = f" (and {count(len(places) - 1, 'more line')})" if len(places) > 1 else ""
+                yield f"{where}: {reasons[own.reason[first]]}{more}"
+
+        return list_section(title, lines(), total=len(groups), most=rows, where=".problems")
+
+    invalid = problems.invalid
+    return [
+        section("Invalid records", problems.take(invalid)),
+        section("Warnings", problems.take(~invalid)),
+    ]
+
+
+def _news(r: TraceComparison, rows: int) -> Iterator[Section]:
+    if r.news and r.options.baseline:
+        title = f"New since the baseline {r.options.baseline.name}"
+        yield list_section(title, r.news.lines, total=len(r.news.lines), most=rows)
+
+
+def findings_section(r: TraceComparison, rows: int) -> Section:
+    def lines() -> Iterator[str]:
+        for f in r.first_findings(rows):
+            known = "[known] " if r.news and (f.hook, f.path) not in r.news.fields else ""
+            where = f"{clip(f.hook, 100)}, {clip(f.path, 100)}"
+            calls = f"{count(f.calls, 'call')} from call {f.first_call_id}"
+            cause = "cause unknown" if f.cause == "unknown" else f.cause
+            yield f"{known}{where}: {cause} in {calls}. {f.detail[0].upper()}{f.detail[1:]}."
+
+    title, total = "Findings, the likely origin first", len(r.verdicts.by_field)
+    return list_section(title, lines(), total=total, most=rows, where=".findings")
+
+
+def _first_diffs(r: TraceComparison, rows: int) -> Section:
+    header = ["hook", "path", "call_id", "why", "orig", "ours"]
+    header += ["log"] * (len(r.evidence.judged_logs) > 1)
+    firsts = np.array([finding.first_pair for finding in r.first_findings(rows)], np.int64)
+    examples = [list(row.values()) for row in r.diffs_of(firsts).select(header).to_pylist()]
+    total = len(r.verdicts.by_field)
+    return table_section("First diffs", header, examples, total=total, most=rows, where=".diffs")
+
+
+def _hooks(r: TraceComparison, rows: int) -> Section:
+    called = [(hook, counts) for hook, counts in r.verdicts.by_hook.items() if counts.calls]
+    called.sort(key=lambda item: (-item[1].diverged, -item[1].undeclared_writes))
+    cells = (
+        [
+            *(hook, c.calls, c.compared),
+            c.diverged if c.compared else None,
+            c.undeclared_writes if c.guarded_calls else None,
+            r.hook_coverage[hook].verdict,
+        ]
+        for hook, c in called
+    )
+    header = ["hook", "calls", "compared", "diverged", "undeclared writes", "coverage"]
+    return table_section("Hooks", header, cells, total=len(called), most=rows, where=".hooks")
+
+
+def guard_section(r: TraceComparison, rows: int) -> Section:
+    spelled = partial(spell, r.options.layout)
+    lines = []
+    hits: list[tuple[Any, ...]] = []
+    for hook, coverage in r.hook_coverage.items():
+        if only := coverage.only_original:
+            spans = [spelled(*span) for span in only[:rows]] + [""] * len(only[rows:])
+            lines.append(f"{hook}: ONLY the original writes these: {listing(spans, rows)}")
+        for name, start, stop in coverage.hit:
+            sides = coverage.guards[name].sides().values()
+            times = ["not watched" if spans is None else spans[start, stop] for spans in sides]
+            hits.append((hook, (name, start, stop), *times))
+    cells = ((hook, spelled(*span), *times) for hook, span, *times in hits)
+    header = ["hook", "bytes", "by the original", "by ours"]
+    if len(lines) > rows:
+        lines[rows:] = [f"and likewise in {count(len(lines) - rows, 'more hook')}: see .coverage"]
+    return table_section(
+        "Undeclared writes",
+        header,
+        cells,
+        total=len(hits),
+        most=rows,
+        where=".guard_hits",
+        lines=lines,
+    )
+
+
+def not_checked(r: TraceComparison, rows: int) -> Section:
+    verdicts, coverage, total = r.verdicts, r.hook_coverage, r.verdicts.total
+    counts, lines = verdicts.by_hook, []
+
+    def name(what: str, names: list[str]) -> None:
+        if names:
+            lines.append(f"{what}: {listing([clip(n, 80) for n in names], rows)}")
+
+    if invalid := r.invalid_records:
+        lines.append(f"{count(invalid, 'invalid record')}, which may hide a divergence")
+    if total.calls > total.compared:
+        lines.append(f"{count(total.calls - total.compared, 'call')} in trace or replace mode")
+    compared_logs = {log for (log, _), c in verdicts.by_log_and_hook.items() if c.compared}
+    logs = r.evidence.judged_log_names
+    name("logs with no compared call", [n for i, n in enumerate(logs) if i not in compared_logs])
+    name(
+        "hooks with no compared call", [h for h, c in counts.items() if c.calls and not c.compared]
+    )
+    name("subfolders, which are not searched for logs", list(r.options.unread_folders))
+    name("hooks never called", [h for h, c in counts.items() if not c.calls])
+    mute = [h for h, c in counts.items() if c.compared > c.diverged and not coverage[h].has_output]
+    name("hooks whose compared calls have no output at all", mute)
+    if total.tolerated:
+        lines.append(f"{count(total.tolerated, 'value')} passed only through tolerance")
+    if verdicts.ignored_pointers:
+        pointers = count(verdicts.ignored_pointers, "pointer")
+        lines.append(f"{pointers} differed, and the policy ignores that")
+    name("coverage unstated, so what they miss is unknown", r.unstated)
+    unwatched = [h for h, c in counts.items() if c.calls and not c.guarded_calls]
+    name("not watched by a guard, so writes outside their regions are unseen", unwatched)
+    partly = [h for h, c in counts.items() if 0 < c.guarded_calls < c.calls]
+    name("watched by a guard in only some calls", partly)
+    capped = [f"{h} ({c.unlisted_writes:,})" for h, c in coverage.items() if c.unlisted_writes]
+    name("undeclared writes cut from a capped list", capped)
+    admitted: dict[str, list[str]] = {}
+    for risk in ("high", "medium", "low"):
+        for hook, c in coverage.items():
+            for note in c.unmodelled:
+                if note.risk == risk:
+                    extra = f" [{note.mitigation}]" if note.mitigation else ""
+                    admitted.setdefault(f"({risk} risk) {note.what}{extra}", []).append(hook)
+    for what, hooks in list(admitted.items())[:rows]:
+        lines.append(f"{listing(hooks, 3)}: {what}")
+    if len(admitted) > rows:
+        lines.append(f"{count(len(admitted) - rows, 'more unmodelled effect')}: see .unmodelled")
+    lines.append("anything that no hook saw, or that no region or guard covers")
+    return Section(NOT_CHECKED, lines)
+
+
+def hook_cases(r: TraceComparison) -> Iterator[Case]:
+    findings = defaultdict(list)
+    for finding in r.all_findings:
+        findings[finding.hook].append(finding)
+    for hook, counts in r.verdicts.by_hook.items():
+        coverage = r.hook_coverage[hook]
+        faults = [f"{f.path}: {f.cause}, {f.detail}" for f in findings[hook]]
+        if coverage.contradicted:
+            faults.append("a guard contradicts its 'complete' claim")
+        if r.options.strict_coverage and (counts.undeclared_writes or hook in r.unstated):
+            faults.append("fails strict coverage")
+        if r.news and (new := [line for line in r.news.lines if line.startswith(f"{hook}: ")]):
+            yield Case(hook, "failure", "; ".join(new))
+        elif faults:
+            known = "known from the baseline: " if r.news else ""
+            yield Case(hook, "skipped" if r.news else "failure", known + "; ".join(faults))
+        elif not counts.compared or not coverage.has_output:
+            yield Case(hook, "skipped", "not checked: no output was compared")
+        elif r.result == "INVALID":
+            yield Case(hook, "skipped", "not fully checked: the log has invalid records")
+        else:
+            yield Case(hook, None)
