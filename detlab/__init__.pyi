@@ -1,5 +1,6 @@
 from . import record as record
 from ._version import __version__ as __version__
+from .capture.api import capture_trace as capture_trace
 from .checkpoints.bisection import Bisection as Bisection
 from .checkpoints.computerworld import Computerworld as Computerworld
 from .checkpoints.corpus import CorpusComparison as CorpusComparison

@@ -13,6 +13,8 @@ from detlab._version import __version__
 from detlab.core.errors import DetlabError
 
 _COMMANDS = {
+    "diff": "diff:diff",
+    "capture": "capture:capture",
     "hashes": "comparers:hashes",
     "trace": "comparers:trace",
     "events": "comparers:events",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
@@ -53,8 +53,19 @@ class table(Generic[Owner]):
 class Tabular(ABC):
     """Something with named tables and a summary."""
 
+    _public: ClassVar[Sequence[str]] = ("arrow", "summary", "table_names")
+    """The members that a class offers to users, besides its tables and those of its bases."""
+
     def __init__(self) -> None:
         self._tables: dict[str, pa.Table] = {}
+
+    @classmethod
+    def public_names(cls) -> list[str]:
+        listed = (name for base in cls.__mro__ for name in vars(base).get("_public", ()))
+        return sorted({*listed, *cls.table_names()})
+
+    def __dir__(self) -> list[str]:
+        return self.public_names()
 
     @classmethod
     def table_names(cls) -> list[str]:
@@ -91,7 +102,20 @@ class Stored(NamedTuple):
 
 
 class Comparison(Tabular):
+    _public: ClassVar[Sequence[str]] = (
+        "exit_code",
+        "explore",
+        "ok",
+        "plot",
+        "report",
+        "result",
+        "to_dict",
+        "to_parquet",
+    )
+
     kind: ClassVar[str]
+    migrations: ClassVar[Mapping[int, Callable[[Stored], Stored]]] = {}
+    """For an export format, the step to the next one, where this kind's stored form changed."""
     _plotter: ClassVar[str]
     """A function `(figure, comparison)`, named as text so that matplotlib loads on demand."""
     _explorer: ClassVar[str] = "detlab.views.explorers.tables:TablesExplorer"

@@ -102,7 +102,11 @@ def load(folder: PathLike) -> Comparison:
             for name, path in paths.items()
             if name.startswith("evidence/") and name != _STATE
         }
-        comparison = kind.restore(Stored(json.loads(paths[_STATE].read_bytes()), tables), sources)
+        stored = Stored(json.loads(paths[_STATE].read_bytes()), tables)
+        for version in range(manifest.format, FORMAT):
+            if migrate := kind.migrations.get(version):
+                stored = migrate(stored)
+        comparison = kind.restore(stored, sources)
     except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         raise found.damaged("evidence", f"cannot be read ({error})") from None
     comparison.exported_to = found.folder.absolute()

@@ -19,7 +19,7 @@ import msgspec
 from detlab.core.errors import DetlabError, InputError, os_errors
 from detlab.core.source import PathLike
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "detlab.json"
 PENDING = ".detlab-pending"
 _DRAFT = ".detlab-draft-"

@@ -44,7 +44,7 @@ def test_an_export_stands_without_its_source(tmp_path, cli):
 def test_the_manifest_says_what_made_it(saved):
     manifest = json.loads((saved / "detlab.json").read_text())
     log = dl.demo_data() / "compare.jsonl.gz"
-    assert (manifest["format"], manifest["detlab_version"]) == (1, dl.__version__)
+    assert (manifest["format"], manifest["detlab_version"]) == (2, dl.__version__)
     described = folder.describe_file(log)
     assert manifest["sources"][0] == {
         "name": log.name,
@@ -85,8 +85,8 @@ def test_a_format_1_export_opens_whole(kept):
         (lambda run: os.truncate(run / "detlab.json", 90), "detlab.json is not as"),
         (lambda run: rewrite(run / "detlab.json", "DIVERGED", "OK"), "detlab.json is not as"),
         (
-            lambda run: rewrite(run / "detlab.json", '"format": 1', '"format": 2'),
-            "format 2.*upgrade",
+            lambda run: rewrite(run / "detlab.json", '"format": 2', '"format": 3'),
+            "format 3.*upgrade",
         ),
     ],
 )

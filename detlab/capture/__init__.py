@@ -1,0 +1,1 @@
+"""Traces of native programs, taken with Frida."""

@@ -1,0 +1,5 @@
+"""The entry point for capturing."""
+
+
+def capture_trace() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""`detlab diff`."""
+
+import click
+
+
+@click.command()
+def diff() -> int:
+    raise click.UsageError("not built yet")
