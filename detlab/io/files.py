@@ -4,13 +4,13 @@ import codecs
 import io
 import itertools
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from detlab.core.errors import InputError, os_errors
-from detlab.core.source import Source
+from detlab.core.source import PathLike, Source
 
 MAX_LINE_BYTES = 128 << 20
 MAX_EXPANSION = 300
@@ -73,6 +73,14 @@ def chunks(source: Source, size: int, *, max_line: int | None = None) -> Generat
 def read_all(source: Source, limit: int) -> bytes:
     """A whole document of at most `limit` bytes."""
     return joined_text(source, chunks(source, limit, max_line=limit), limit)
+
+
+def head_of(path: PathLike) -> bytes:
+    """The first whole lines of a file, by which to tell what it holds."""
+    pieces = chunks(Source.of(path), _PIECE_BYTES, max_line=1 << 31)
+    with closing(pieces), suppress(CutOffError):
+        return chunk_bytes(next(pieces, b""))
+    return b""
 
 
 def joined_text(source: Source, pieces: Iterable[Chunk], limit: int) -> bytes:

@@ -12,10 +12,10 @@ from typing import Any, TypedDict, Unpack
 from detlab.core.comparison import Tabular
 from detlab.core.errors import InputError, UsageError, did_you_mean, os_errors
 from detlab.core.source import PathLike, Source, sources_at
-from detlab.inputs import kind_of
-from detlab.io.files import Chunk
+from detlab.io.files import Chunk, head_of
 from detlab.judge.paths import fold
 from detlab.store.folder import is_export
+from detlab.traces.format.detect import trace_role
 from detlab.traces.format.meta import Overrides, Tolerance
 from detlab.traces.pairing.replay import read_replay
 from detlab.traces.read import evidence
@@ -157,7 +157,7 @@ def _is_log(path: Path) -> bool:
     """By its name, or by its content as with `run.jsonl.1`."""
     if not path.is_file() or path.name.startswith("."):
         return False
-    return bool(_LOG_NAME.fullmatch(path.name)) or kind_of(path) == "trace"
+    return bool(_LOG_NAME.fullmatch(path.name)) or trace_role(head_of(path)) == "trace"
 
 
 def _subfolders(items: Iterable[Any]) -> tuple[str, ...]:

@@ -12,11 +12,11 @@ import numpy as np
 
 from detlab.core.source import Source
 from detlab.core.text import BARE_CR, ends_lines_with_cr
-from detlab.inputs import kind_of_text
 from detlab.io.files import Chunk, CutOffError, chunks
 from detlab.io.heap import fewer_collections
 from detlab.io.workers import ordered_map, progress
 from detlab.traces.format.decode import REPEATED_ID, unknown_key
+from detlab.traces.format.detect import trace_role
 from detlab.traces.format.diagnose import InvalidRecord, parse_record
 from detlab.traces.format.meta import Meta, Overrides, Policies, parse_meta
 from detlab.traces.read import evidence
@@ -112,12 +112,9 @@ def _what_it_is(head: bytes) -> str | None:
         return BARE_CR
     if b'"call_id"' in head and re.match(rb"\s*(\[|\{\s*\n)", head):
         return "it is a JSON array or indented JSON, and a log has one record on each line"
-    return {
-        "hashes": "it is not JSON; for a hash stream, try detlab hashes",
-        "events": "it looks like an event log: try detlab events",
-        "corpus": "it looks like a golden: try detlab corpus",
-        "impl": "it looks like an IMPL file: try --replay GOLDEN IMPL",
-    }.get(kind_of_text(head))
+    if trace_role(head) == "impl":
+        return "it looks like an IMPL file: try --replay GOLDEN IMPL"
+    return None if b'"call_id"' in head else "it is no trace; detlab diff A B compares any two runs"
 
 
 def _repeated(ids: np.ndarray) -> list[int]:
