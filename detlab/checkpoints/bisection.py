@@ -17,7 +17,6 @@ class Bisection(Finished):
     """What `bisect` gives."""
 
     kind = "bisection"
-    _plotter = "detlab.views.plots.checkpoints:draw_bisection"
 
     action: Any = None
     """A's action at `step`. In a loaded export, its `repr`."""

@@ -131,7 +131,6 @@ class CorpusComparison(Finished):
     """What `compare_corpus` gives."""
 
     kind = "corpus"
-    _plotter = "detlab.views.plots.checkpoints:draw_corpus"
 
     @property
     def _scenarios(self) -> list[dict[str, Any]]:

@@ -63,7 +63,6 @@ class EventComparison(Comparison):
     """What `compare_events` gives. Inserted events are only in B, and deleted ones only in A."""
 
     kind = "events"
-    _plotter = "detlab.views.plots.checkpoints:draw_events"
 
     def __init__(self, a: EventLog, b: EventLog, options: dict[str, Any]) -> None:
         super().__init__([a.source, b.source])

@@ -92,7 +92,6 @@ class SnapshotComparison(Finished):
     """What `compare_snapshots` gives."""
 
     kind = "snapshots"
-    _plotter = "detlab.views.plots.checkpoints:draw_snapshots"
 
     @property
     def result(self) -> str:

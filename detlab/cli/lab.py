@@ -12,39 +12,25 @@ from typing import Any
 
 import click
 
+from detlab import kinds
 from detlab.cli.verdict import say
 from detlab.core.demo import DEMO_NOTEBOOK
 from detlab.core.errors import os_errors
 from detlab.core.text import printable
-from detlab.inputs import common_kind, kind_of
 from detlab.store.folder import is_export
-
-_FUNCTIONS = {
-    "hashes": "compare_hashes",
-    "trace": "compare_trace",
-    "events": "compare_events",
-    "snapshots": "compare_snapshots",
-    "corpus": "compare_corpus",
-}
 
 
 def _cells(inputs: Sequence[str], replay: bool) -> list[str]:
     """One for each comparison that the inputs make."""
     groups = defaultdict(list)
-    for path in inputs:
-        kind = "trace" if replay else kind_of(path)
-        groups[path if is_export(path) else kind.replace("impl", "trace")].append(path)
+    for path in (os.path.abspath(os.path.expanduser(given)) for given in inputs):
+        kind = None if replay else kinds.kind_of(path)
+        groups[path if is_export(path) else kind and kind.name].append(path)
     cells = []
     for number, paths in enumerate(groups.values(), 1):
-        function = "replay" if replay else "load"
-        if not replay and not is_export(paths[0]):
-            kind, answered = common_kind(paths)
-            function = "replay" if answered else _FUNCTIONS[kind]
         name = f"r{number}" if number > 1 else "r"
-        arguments = "".join(f"    {os.path.abspath(os.path.expanduser(p))!r},\n" for p in paths)
-        cells.append(
-            f"import detlab as dl\n\n{name} = dl.{function}(\n{arguments})\n{name}.explore()"
-        )
+        call = kinds.plan(paths, {"replay": True} if replay else {})
+        cells.append(f"{call.source(name)}\n{name}.explore()")
     return cells
 
 

@@ -9,17 +9,15 @@ from typing import NoReturn
 
 import click
 
+from detlab import kinds
 from detlab._version import __version__
+from detlab.cli.comparers import comparing_command
 from detlab.core.errors import DetlabError
+from detlab.core.keywords import in_command
 
 _COMMANDS = {
     "diff": "diff:diff",
     "capture": "capture:capture",
-    "hashes": "comparers:hashes",
-    "trace": "comparers:trace",
-    "events": "comparers:events",
-    "snapshots": "comparers:snapshots",
-    "corpus": "comparers:corpus",
     "check": "check:check",
     "run": "run:run",
     "export": "outputs:export",
@@ -32,9 +30,12 @@ _INTERRUPTED = 130
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        first, *rest = _COMMANDS
+        return [first, *(kind.name for kind in kinds.KINDS.values() if kind.help), *rest]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in kinds.KINDS and kinds.KINDS[cmd_name].help:
+            return comparing_command(kinds.KINDS[cmd_name])
         where = _COMMANDS.get(cmd_name)
         return pkgutil.resolve_name(f"detlab.cli.{where}") if where else None
 
@@ -49,6 +50,7 @@ def detlab() -> None:
     """
 
 
+@in_command()
 def run(arguments: list[str] | None = None) -> int:
     try:
         return int(detlab.main(arguments, "detlab", standalone_mode=False) or 0)

@@ -6,43 +6,18 @@ from typing import Any
 import click
 
 import detlab as dl
-from detlab.cli.comparers import COMPARERS, given
+from detlab import kinds
+from detlab.cli.comparers import any_comparison, take_flags
 from detlab.cli.verdict import say, show
 from detlab.core.comparison import Comparison
-from detlab.core.errors import UsageError
 from detlab.core.text import printable
-from detlab.inputs import common_kind
 from detlab.io.output import write_file
-
-
-def any_comparison(command: click.Command) -> click.Command:
-    """Give a command the inputs and options of every comparing command."""
-    options = {o.name: o for comparer in COMPARERS.values() for o in comparer.options}
-    inputs = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT ...")
-    command.params += [inputs, *options.values()]
-    return command
-
-
-def compare_any(inputs: Sequence[str], flags: dict[str, Any]) -> Comparison:
-    options = given(flags)
-    if options.get("replay"):
-        kind = "trace"
-    elif "pattern" in options:
-        kind = "hashes"
-    else:
-        kind, replay = common_kind(inputs)
-        options |= given({"replay": replay})
-    if kind not in COMPARERS:
-        return dl.load(inputs[0])
-    for name in options.keys() - {option.name for option in COMPARERS[kind].options}:
-        raise UsageError(f"--{name.replace('_', '-')} does not apply to {kind}")
-    return COMPARERS[kind].compare(inputs, **options)
 
 
 def _write(
     inputs: Sequence[str], flags: dict[str, Any], write: Callable[[Comparison], Any]
 ) -> None:
-    comparison = compare_any(inputs, flags)
+    comparison = kinds.plan(inputs, take_flags(flags, kinds.all_options())).run()
     path = write(comparison)
     say(printable(f"{comparison.result}: {comparison.summary(1).headline}"))
     say(printable(f"wrote {path}"))
@@ -50,6 +25,7 @@ def _write(
 
 @any_comparison
 @click.command()
+@click.argument("inputs", nargs=-1, required=True, metavar="INPUT ...")
 @click.option("-o", "--output", required=True, metavar="FOLDER", help="Where to write.")
 def export(inputs: Sequence[str], output: str, **flags: Any) -> None:
     """Save a comparison as Parquet.
@@ -62,6 +38,7 @@ def export(inputs: Sequence[str], output: str, **flags: Any) -> None:
 
 @any_comparison
 @click.command()
+@click.argument("inputs", nargs=-1, required=True, metavar="INPUT ...")
 @click.option("-o", "--output", required=True, metavar="FILE", help="A .html or .ipynb file.")
 @click.option("--template", metavar="NOTEBOOK", help="Your own, with a cell tagged 'parameters'.")
 def report(inputs: Sequence[str], output: str, template: str | None, **flags: Any) -> None:

@@ -6,20 +6,22 @@ from typing import Any
 import click
 
 import detlab as dl
-from detlab.cli.comparers import COMPARERS, SCHEDULER, given, value
+from detlab.cli.comparers import click_options, take_flags
 from detlab.cli.verdict import VERDICT_OPTIONS, deliver
 from detlab.core.comparison import Comparison
 from detlab.core.errors import UsageError
+from detlab.core.kind import Option, keywords_of
+from detlab.hashes.kind import READING
 
 _OPTIONS = [
-    value("--times", "N", "Runs of each build.  [default: 2]", type=click.IntRange(1)),
-    value("--timeout", "SECONDS", "For each run.  [default: 600]", type=float),
-    value("--max-bytes", "N", "The most output of each run.  [default: 1 GiB]", type=int),
-    *(option for option in COMPARERS["hashes"].options if option is not SCHEDULER),
+    Option("--times", "N", "Runs of each build.  [default: 2]", int),
+    Option("--timeout", "SECONDS", "For each run.  [default: 600]", float),
+    Option("--max-bytes", "N", "The most output of each run.  [default: 1 GiB]", int),
+    *READING,
 ]
 
 
-@click.command(params=[*_OPTIONS, *VERDICT_OPTIONS])
+@click.command(params=[*click_options(_OPTIONS), *VERDICT_OPTIONS])
 @click.option(
     "--build",
     "builds",
@@ -35,13 +37,13 @@ def run(builds: Sequence[str], output: str | None, args: Sequence[str], **flags:
 
     A command is split into words, but no shell runs it. The arguments after -- go to every build.
     """
-    options = given({str(option.name): flags.pop(str(option.name)) for option in _OPTIONS})
+    given = take_flags(flags, _OPTIONS)
 
     def compare() -> Comparison:
         commands = {name: command for name, _, command in (b.partition("=") for b in builds)}
         if len(commands) < len(builds) or not all([*commands, *commands.values()]):
             raise UsageError("--build takes NAME=COMMAND, with another name for each build")
-        comparison = dl.run_scenarios(commands, args=args, **options)
+        comparison = dl.run_scenarios(commands, args=args, **keywords_of(_OPTIONS, given))
         if output:
             comparison.to_parquet(output)
         return comparison

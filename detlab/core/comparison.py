@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 
 from detlab.core.arrays import frame
 from detlab.core.errors import UsageError, did_you_mean
+from detlab.core.kind import registry
 from detlab.core.source import PathLike, Source
 from detlab.core.summary import Case, Summary
 
@@ -116,9 +117,6 @@ class Comparison(Tabular):
     kind: ClassVar[str]
     migrations: ClassVar[Mapping[int, Callable[[Stored], Stored]]] = {}
     """For an export format, the step to the next one, where this kind's stored form changed."""
-    _plotter: ClassVar[str]
-    """A function `(figure, comparison)`, named as text so that matplotlib loads on demand."""
-    _explorer: ClassVar[str] = "detlab.views.explorers.tables:TablesExplorer"
 
     def __init__(self, sources: Sequence[Source]) -> None:
         super().__init__()
@@ -176,12 +174,12 @@ class Comparison(Tabular):
         from detlab.views.plots.figure import new_figure
 
         figure = new_figure()
-        pkgutil.resolve_name(self._plotter)(figure, self)
+        pkgutil.resolve_name(registry()[self.kind].plot)(figure, self)
         return figure
 
     def explore(self, **options: Any) -> Any:
         """A live explorer for a notebook."""
-        return pkgutil.resolve_name(self._explorer)(self, **options)
+        return pkgutil.resolve_name(registry()[self.kind].explorer)(self, **options)
 
     def to_parquet(self, folder: PathLike) -> Path:
         """Export every table, with all that `dl.load` needs."""

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from detlab.core.keywords import for_the_reader
 from detlab.core.text import printable
 
 
@@ -11,7 +12,7 @@ class DetlabError(Exception):
     """A fault in the input, the options or the machine, with a message fit for the user."""
 
     def __str__(self) -> str:
-        return "\n".join(map(printable, super().__str__().split("\n")))
+        return "\n".join(map(printable, for_the_reader(super().__str__()).split("\n")))
 
     def _render_traceback_(self) -> list[str]:
         # IPython shows this in place of the stack, which would only bury the message.

@@ -29,8 +29,6 @@ class HashComparison(Comparison):
     """What `compare_hashes` gives."""
 
     kind = "hashes"
-    _plotter = "detlab.views.plots.hashes:draw"
-    _explorer = "detlab.views.explorers.hashes:HashExplorer"
 
     def __init__(self, streams: Sequence[Stream], options: Mapping[str, Any]) -> None:
         super().__init__(list({id(run.source): run.source for run in streams}.values()))

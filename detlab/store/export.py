@@ -25,15 +25,6 @@ from detlab.store.folder import (
     drafting,
 )
 
-_KINDS = {
-    "hashes": "detlab.hashes.comparison:HashComparison",
-    "scenarios": "detlab.runner.scenarios:ScenarioComparison",
-    "trace": "detlab.traces.result.comparison:TraceComparison",
-    "events": "detlab.checkpoints.events:EventComparison",
-    "snapshots": "detlab.checkpoints.snapshots:SnapshotComparison",
-    "corpus": "detlab.checkpoints.corpus:CorpusComparison",
-    "bisection": "detlab.checkpoints.bisection:Bisection",
-}
 _STATE = "evidence/state.json"
 _REPEATED_COLUMNS = {"log", "hook", "path", "field", "why", "type", "mode", "state", "kind"}
 
@@ -91,10 +82,8 @@ def load(folder: PathLike) -> Comparison:
     """The comparison that was exported to this folder. Its source files are not needed."""
     found = Export(folder)
     manifest = found.manifest
-    if manifest.kind not in _KINDS:
-        raise InputError(f"{folder} holds a comparison of kind {manifest.kind!r}: upgrade detlab")
+    kind: type[Comparison] = pkgutil.resolve_name(found.kind.result)
     paths = {name: found.checked(name) for name in (_STATE, *manifest.files)}
-    kind: type[Comparison] = pkgutil.resolve_name(_KINDS[manifest.kind])
     sources = [Source(s.name, s.size, s.sha256) for s in manifest.sources]
     try:
         tables = {

@@ -17,6 +17,7 @@ from typing import Annotated, Any
 import msgspec
 
 from detlab.core.errors import DetlabError, InputError, os_errors
+from detlab.core.kind import Kind, registry
 from detlab.core.source import PathLike
 
 FORMAT = 2
@@ -90,6 +91,12 @@ class Export:
             self.manifest = msgspec.convert(body, Manifest)
         except (ValueError, KeyError, TypeError, RecursionError):
             raise self.damaged(MANIFEST, "is not as detlab wrote it") from None
+
+    @property
+    def kind(self) -> Kind:
+        if (name := self.manifest.kind) not in registry():
+            raise InputError(f"{self.folder} holds a comparison of kind {name!r}: upgrade detlab")
+        return registry()[name]
 
     def path(self, name: str) -> Path:
         moving = self.folder / PENDING / name

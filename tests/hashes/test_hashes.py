@@ -105,7 +105,7 @@ def test_channels_match_by_name_and_other_columns_are_not_read(tmp_path):
         "RNG": None,
         "units": 1,
     }
-    with pytest.raises(dl.InputError, match="--channels"):
+    with pytest.raises(dl.InputError, match="channels="):
         dl.compare_hashes(a, b)
     with pytest.raises(dl.InputError, match="no channel 'unit'"):
         dl.compare_hashes(stream(a, range(3), head="tick units\n"), a, channels="unit")
@@ -138,7 +138,7 @@ def test_a_pattern_without_a_tick_numbers_its_matches(tmp_path):
 
 def test_lines_that_ran_together_are_errors(tmp_path):
     (log := tmp_path / "log.txt").write_bytes(b"f=0 crc=aa\nf=1 crc=bb f=2 crc=cc\n")
-    with pytest.raises(dl.InputError, match="line 2: --pattern matches twice"):
+    with pytest.raises(dl.InputError, match="line 2: pattern= matches twice"):
         dl.read_hashes(log, pattern=r"f=(?P<tick>\d+) crc=(?P<crc>\w+)")
     with pytest.raises(dl.InputError, match="bare CR"):
         dl.read_hashes(stream(log, range(9), line="{tick} {hash}\r"))

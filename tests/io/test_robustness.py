@@ -23,7 +23,7 @@ from detlab.io import files, workers
 from detlab.traces.read import evidence
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses signals, terminals or resource limits")
-EAGER_BAR = "from detlab import workers; workers._PROGRESS_AFTER_SECONDS = 0"
+EAGER_BAR = "from detlab.io import workers; workers._PROGRESS_AFTER_SECONDS = 0"
 COMMAND = [sys.executable, "-m", "detlab"]
 
 

@@ -1,0 +1,13 @@
+"""Runs of named builds, as the registry knows them."""
+
+from dataclasses import replace
+
+from detlab.hashes.kind import HASHES
+
+SCENARIOS = replace(
+    HASHES,
+    name="scenarios",
+    result="detlab.runner.scenarios:ScenarioComparison",
+    help=None,
+    detect=lambda peek: False,
+)
