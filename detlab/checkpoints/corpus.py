@@ -28,7 +28,9 @@ from detlab.core.errors import InputError, UsageError, os_errors
 from detlab.core.source import PathLike, Source
 from detlab.core.summary import NOT_CHECKED, Case, Section, Summary, arrow_section, list_section
 from detlab.core.text import count, listing
-from detlab.judge.jsondiff import Difference, differences, open_level
+from detlab.judge import paths as value_paths
+from detlab.judge.json_text import open_level
+from detlab.judge.jsondiff import Difference, differences
 
 _JSON_NAME = re.compile(r"([^.].*)\.json(\.(gz|zst|xz|bz2))?", re.IGNORECASE)
 _WHOLE = "(whole file)"
@@ -59,7 +61,14 @@ def _folder(folder: Path) -> dict[str, Document]:
 def _compare(a: Document | None, b: Document | None, *, golden: bool) -> GoldenDiff:
     if a is None or b is None:
         sides = a.text if a else None, b.text if b else None
-        return GoldenDiff(diffs=[(_WHOLE, Difference(_WHOLE, "missing" if a else "extra", *sides))])
+        return GoldenDiff(
+            diffs=[
+                (
+                    _WHOLE,
+                    Difference(value_paths.Path([_WHOLE]), "missing" if a else "extra", *sides),
+                )
+            ]
+        )
     with parsing(a.source, b.source):
         if golden or (is_golden(a) and is_golden(b)):
             found = compare_goldens(a, b)

@@ -16,7 +16,8 @@ from detlab.core.errors import InputError, UsageError
 from detlab.core.source import Source, sources_at
 from detlab.core.text import BARE_CR, ends_lines_with_cr
 from detlab.io.files import read_all
-from detlab.judge.jsondiff import Difference, TooDeepError, brief, open_level, parse_json
+from detlab.judge.json_text import TooDeepError, brief, open_level, parse_json
+from detlab.judge.jsondiff import Difference
 
 MAX_DOCUMENT_BYTES = 2 << 30
 ROOT = "(root)"
@@ -109,7 +110,11 @@ def parsing(*sources: Source) -> Iterator[None]:
 
 def diff_rows(found: Iterable[Difference]) -> Iterator[tuple[Any, ...]]:
     for path, why, orig, ours in found:
-        yield path or ROOT, why, *(None if side is None else brief(side) for side in (orig, ours))
+        yield (
+            str(path) or ROOT,
+            why,
+            *(None if side is None else brief(side) for side in (orig, ours)),
+        )
 
 
 def diffs_json(diffs: pa.Table, total: int) -> dict[str, Any]:

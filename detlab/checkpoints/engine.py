@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from detlab.judge.jsondiff import open_level
+from detlab.judge.json_text import open_level
 
 IDENTITY = {
     "engine": ("kernel.engine",),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import itertools
 import json
 from collections.abc import Iterator, Sequence
@@ -29,9 +30,7 @@ from detlab.core.errors import InputError
 from detlab.core.source import PathLike, Source
 from detlab.io.files import Chunk, chunk_bytes, chunks, joined_text
 from detlab.io.workers import ordered_map, progress
-from detlab.judge.jsondiff import open_level, parse_json
-from detlab.traces.format.decode import REFUSALS, split_lines
-from detlab.traces.format.diagnose import explain
+from detlab.judge.json_text import REFUSALS, field_fault, open_level, parse_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,7 +100,7 @@ class _Batch:
 
 def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
     data = chunk_bytes(chunk)
-    lines = split_lines(data)
+    lines = io.BytesIO(data).readlines()
     events: list[_Event] = []
     texts, keys, extras = [], [], {}
     for position, line in enumerate(lines):
@@ -126,7 +125,7 @@ def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
         except (ValueError, RecursionError) as error:
             reason = ValueError("nested too deeply") if type(error) is RecursionError else error
             if isinstance(error, msgspec.ValidationError):
-                reason = ValueError(f"not an event: {explain(error, '')}")
+                reason = ValueError(f"not an event: {field_fault(error, '')}")
             assert isinstance(reason, ValueError)
             return _Batch(None, len(lines), len(data), (position, line, reason))
         event.data = None

@@ -29,6 +29,7 @@ from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section
 from detlab.core.text import count, listing
 from detlab.judge.align import Matches, align, gaps, merged
 from detlab.judge.jsondiff import Difference, differences
+from detlab.judge.paths import Path
 
 STATES = ("same", "changed", "inserted", "deleted")
 SAME, CHANGED, INSERTED, DELETED = range(4)
@@ -161,7 +162,7 @@ class EventComparison(Comparison):
             for row, state in zip(rows.tolist(), self.state[rows].tolist(), strict=True):
                 x = None if state == INSERTED else content_of(next(lines_a), ignore)
                 y = None if state == DELETED else content_of(next(lines_b), ignore)
-                whole = [Difference("event", "extra" if x is None else "missing", x, y)]
+                whole = [Difference(Path(["event"]), "extra" if x is None else "missing", x, y)]
                 own = list(diff_rows(whole if x is None or y is None else differences(x, y)))
                 found += own
                 owners += [row] * len(own)

@@ -9,8 +9,9 @@ from msgspec import Raw
 
 from detlab.checkpoints.documents import Document
 from detlab.core.errors import InputError
-from detlab.judge.jsondiff import Difference, differences, open_level
-from detlab.traces.format.diagnose import explain
+from detlab.judge.json_text import field_fault, open_level
+from detlab.judge.jsondiff import Difference, differences
+from detlab.judge.paths import Path
 
 IDENTITY = ("corpus_version", "scenario", "world_definition_sha256", "seed", "script_sha256")
 MAIN_SERIES = ("step_state_hashes", "step_result_digests")
@@ -50,7 +51,7 @@ def _by_step(document: Document, name: str, text: Raw) -> dict[int, tuple[int, R
     try:
         steps = [sample.step for sample in msgspec.json.decode(text, type=list[_Sample])]
     except msgspec.ValidationError as error:
-        raise InputError(f"{document.source.name}: {explain(error, name)}") from None
+        raise InputError(f"{document.source.name}: {field_fault(error, name)}") from None
     if len(set(steps)) < len(steps):
         raise InputError(f"{document.source.name}: {name} has a step twice")
     return dict(zip(steps, enumerate(open_level(text)), strict=True))
@@ -81,7 +82,7 @@ class GoldenDiff:
         states = self.series[name] = {}
         for step in sorted({*a, *b}):
             (position, x), y = a.get(step) or (b[step][0], None), b.get(step, (0, None))[1]
-            path = f"{name}[{position}]"
+            path = Path([*name.split("."), position])
             if x is None or y is None:
                 states[step] = "unchecked"
                 yield Difference(path, "extra" if x is None else "missing", x, y)
@@ -99,7 +100,12 @@ def compare_goldens(a: Document, b: Document) -> GoldenDiff:
     for name in dict.fromkeys([*IDENTITY, *x, *y]):
         if name not in x or name not in y:
             found = [
-                Difference(name, "missing" if name in x else "extra", x.get(name), y.get(name))
+                Difference(
+                    Path(name.split(".")),
+                    "missing" if name in x else "extra",
+                    x.get(name),
+                    y.get(name),
+                )
             ]
         elif name in _BY_STEP:
             steps = _by_step(a, name, x[name]), _by_step(b, name, y[name])
@@ -108,7 +114,7 @@ def compare_goldens(a: Document, b: Document) -> GoldenDiff:
             places = [{i: (i, text) for i, text in enumerate(open_level(s[name]))} for s in (x, y)]
             found = list(result.add_series(name, places[0], places[1]))
         else:
-            found = list(differences(x[name], y[name], name))
+            found = list(differences(x[name], y[name], Path(name.split("."))))
         result.diffs += [(name, difference) for difference in found]
         if found and name in IDENTITY:
             result.identity.append(name)

@@ -7,7 +7,7 @@ command. These go through buffers instead.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -158,6 +158,20 @@ def locate(haystack: Array, needles: Array) -> tuple[Array, Array]:
     """For a sorted, non-empty haystack: each needle's position, and whether it is there."""
     position = np.minimum(np.searchsorted(haystack, needles), len(haystack) - 1)
     return position, haystack[position] == needles
+
+
+H = TypeVar("H", bound=Hashable)
+
+
+class Pool(dict[H, int]):
+    """Numbers things in the order in which they first appear."""
+
+    def __missing__(self, key: H) -> int:
+        self[key] = number = len(self)
+        return number
+
+    def codes(self, keys: Iterable[H]) -> Array:
+        return np.array([self[key] for key in keys], np.int32)
 
 
 @dataclasses.dataclass

@@ -17,9 +17,7 @@ from detlab.core.text import count
 from detlab.explain.chance import NEARLY_ALL, convincing, nearly_all, shuffled_rate
 from detlab.explain.rng import GENERATORS, MAX_DRAWS, MT_WORDS
 from detlab.explain.sample import Sample, wrap
-from detlab.judge.floats import to_single
-from detlab.judge.judge import float_pairs
-from detlab.judge.pairs import FIRST_FLOAT
+from detlab.judge.types import is_float, to_single
 
 Test = Callable[[Sample], str | None]
 CAUSES: list[tuple[str, Test]] = []
@@ -93,7 +91,7 @@ def twister_index(s: Sample) -> str | None:
     hits = (draws <= _FEW_TWISTER_DRAWS).all(axis=0)
     # A plain counter looks the same, until it starts again at 624.
     wrapped = ((states[1:] < before) & hits).any() and states.max() > MT_WORDS - 8
-    state_words = any(path.endswith(f"[{MT_WORDS - 1}]") for path in s.calls.leaves.paths)
+    state_words = any(path[-1:] == (MT_WORDS - 1,) for path in s.opened.leaves.paths)
     named = _RNG_NAME.search(s.diffs.field) and states.max() > _FEW_TWISTER_DRAWS
     if (wrapped or state_words or named) and convincing(hits, _FEW_TWISTER_DRAWS / MT_WORDS):
         drew = _drew(draws.T[hits].tolist())
@@ -113,10 +111,10 @@ def stale(s: Sample) -> str | None:
 
 @cause("precision")
 def precision(s: Sample) -> str | None:
-    if not s.real or not nearly_all(float_pairs(s.pairs, np.arange(len(s))).ulps <= _FEW_ULPS):
+    if not s.real or not nearly_all(s.pairs.floats().ulps <= _FEW_ULPS):
         return None
-    pairs = s.evidence.facts.pairs
-    ulps = float_pairs(pairs, s.diffs.pairs[pairs.kind[s.diffs.pairs] >= FIRST_FLOAT]).ulps
+    pairs = s.table.pairs
+    ulps = pairs.floats(s.diffs.pairs[is_float(pairs.kind[s.diffs.pairs])]).ulps
     near = ulps <= _FEW_ULPS
     worst = max(int(ulps[near].max()), 1)
     those = "" if near.all() else " those"
@@ -132,7 +130,7 @@ def swap(s: Sample) -> str | None:
         fellows.append(diffs)
         if position == 4 and not any(w in f for w, f in zip(wanted, fellows, strict=False)):
             return None
-    names, field_of = s.evidence.fields
+    names, field_of = s.table.field_texts, s.table.fields[1]
 
     def partners(calls: Array) -> list[int]:
         found = (fellows[call].get(values) for call, values in zip(calls, wanted, strict=True))
@@ -209,20 +207,20 @@ def rounding_of_an_input(s: Sample) -> str | None:
     if not convincing(hits := _one_apart(s), 0.0):
         return None
     orig, ours = _floats(s.orig), _floats(s.ours)
-    agreed = _floats(s.calls.values(s.agreeing_rows, s.paths[0]))
-    for name in s.calls.numeric_inputs[:_MOST_INPUTS]:
-        x = _floats(s.calls.values(s.rows, name))
+    agreed = _floats(s.opened.values(s.agreeing_rows, s.paths[0]))
+    for name in s.opened.numeric_inputs[:_MOST_INPUTS]:
+        x = _floats(s.opened.values(s.rows, name))
         ratios = (x / ((orig + ours) / 2))[np.argsort(-np.abs(orig))[:9]]
         if not 1e-3 < abs(ratio := float(np.median(ratios))) < 1e12:
             continue
         divisors = [Fraction(1), _simple(ratio, 1), _simple(ratio, 100)]
         for divisor in filter(None, dict.fromkeys(divisors)):
             exact = x * divisor.denominator / divisor.numerator
-            others = _floats(s.calls.values(s.agreeing_rows, name))
+            others = _floats(s.opened.values(s.agreeing_rows, name))
             others = others * divisor.denominator / divisor.numerator
             modes = [_modes(exact, result, others, agreed) for result in (orig, ours)]
             if all(modes):
-                what = name if divisor == 1 else f"{name} / {divisor}"
+                what = str(name) if divisor == 1 else f"{name} / {divisor}"
                 return f"the original is {modes[0]} of {what}, ours {modes[1]}, {_share(hits)}"
     return None
 
@@ -351,7 +349,8 @@ def lag(s: Sample) -> str | None:
         if known.sum() >= NEARLY_ALL * len(known) - 1 and nearly_all(hits := ours == others):
             luck = shuffled_rate(others.__eq__, ours)
             if convincing(hits, max(luck, 1 / (s.span - 1))):
-                return f"ours equals the original's value in the {which} call {_share(hits)}"
+                row = f"the {which} {s.context.noun}"
+                return f"ours equals the original's value in {row} {_share(hits)}"
     return None
 
 

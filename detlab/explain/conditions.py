@@ -10,8 +10,8 @@ import numpy as np
 
 from detlab.core.arrays import Array, locate
 from detlab.explain.chance import SIGNIFICANCE, log_choose
-from detlab.explain.sample import OpenedCalls
-from detlab.judge.pairs import CODE, F32, FIRST_FLOAT, FIRST_UNSIGNED, NOTE, PTR
+from detlab.explain.sample import OpenedRows
+from detlab.judge.types import BOOL, F32, NOTE, PTR, is_float, is_number, is_signed
 
 _LEAST_CAUGHT = 0.8
 _MOST_FALSE = 0.25
@@ -32,22 +32,20 @@ class Condition:
 class Inputs:
     """The inputs of a hook's opened calls as one matrix, each row sorted once for all findings."""
 
-    def __init__(self, calls: OpenedCalls) -> None:
+    def __init__(self, calls: OpenedRows) -> None:
         self.calls, found = calls, calls.leaves.columns
         common = np.bincount(found.path, minlength=len(calls.is_input)) * 2 >= len(calls.rows)
         self.paths = np.flatnonzero(common & calls.is_input)
         found = found.take((common & calls.is_input)[found.path])
         kind, feature = found.kind, np.searchsorted(self.paths, found.path)
-        number = np.where(
-            kind < FIRST_UNSIGNED, found.bits.view(np.int64), found.bits.astype(float)
-        )
-        number = np.where(kind >= FIRST_FLOAT, found.bits.view(np.float64), number)
+        number = np.where(is_signed(kind), found.bits.view(np.int64), found.bits.astype(float))
+        number = np.where(is_float(kind), found.bits.view(np.float64), number)
         number = np.where(kind == PTR, found.bits != 0, number)
         matrix = np.full((len(self.paths), len(calls.rows)), np.nan)
-        matrix[feature, found.call] = np.where((kind == NOTE) & (number < 0), np.nan, number)
+        matrix[feature, found.row] = np.where((kind == NOTE) & (number < 0), np.nan, number)
         self.kinds = np.zeros(matrix.shape, np.uint8)
         """One path may have several, as when a hook's argument changed its type."""
-        self.kinds[feature, found.call] = kind
+        self.kinds[feature, found.row] = kind
         self.order = np.argsort(matrix, axis=1)
         values = np.take_along_axis(matrix, self.order, axis=1)
         self.present = ~np.isnan(values)
@@ -55,7 +53,7 @@ class Inputs:
         """Set at the last of each stretch of equal values."""
         self.ends[:, :-1] &= values[:, 1:] != values[:, :-1]
         self.ordered = np.ones(len(self.paths), bool)
-        self.ordered[feature[np.isin(kind, [NOTE, PTR, CODE["bool"]])]] = False
+        self.ordered[feature[~is_number(kind)]] = False
 
     def separate(self, diverging: Array, agreeing: Array) -> Condition | None:
         if not len(self.paths) or len(diverging) < 2 or not len(agreeing):
@@ -116,7 +114,7 @@ class Inputs:
         )
         if kind == F32 and op in ("==", "!="):
             value = float(str(np.float32(value)))
-        return Condition(path, op, bool(value) if kind == CODE["bool"] else value, evidence)
+        return Condition(str(path), op, bool(value) if kind == BOOL else value, evidence)
 
 
 def _by_luck(caught: int, false: int, diverging: int, agreeing: int) -> float:

@@ -1,23 +1,22 @@
-"""One finding for each hook and field that diverged: its cause, and on which inputs."""
+"""One finding for each group and field that diverged: its cause, and on which inputs."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from detlab.core.arrays import Array, locate, run_starts, table_from_rows
+from detlab.core.arrays import Array, locate, run_starts
 from detlab.core.text import clip, count
 from detlab.explain.causes import CAUSES
 from detlab.explain.chance import NEARLY_ALL, SIGNIFICANCE, log_choose
 from detlab.explain.conditions import Condition, Inputs
-from detlab.explain.sample import MOST_DIFFS, OpenedCalls, Sample, lottery
-from detlab.judge.pairs import NOTE, Note, Pairs
-from detlab.traces.read.evidence import Evidence
-from detlab.traces.result.tables import WHYS, call_ids, why_codes
-from detlab.traces.result.verdicts import FieldDiffs, Verdicts
+from detlab.explain.context import Context
+from detlab.explain.sample import MOST_DIFFS, OpenedRows, Sample, lottery
+from detlab.judge.pairs import Note
+from detlab.judge.ruling import WHYS, FieldDiffs, Ruling
+from detlab.judge.types import NOTE
 
 _STRUCTURAL = ("type", "len", "missing", "extra", "err")
 _ORIGINS_FIRST = ("err", "rng_draws", "stale", "missing", "extra", "len", "type")
@@ -28,10 +27,10 @@ _MOST_CALLS, _FEWEST_CALLS = 3000, 48
 
 @dataclass(frozen=True)
 class Finding:
-    hook: str
+    group: str
     path: str
-    calls: int
-    first_call_id: int
+    rows: int
+    first_id: int
     cause: str
     detail: str
     condition: Condition | None
@@ -39,61 +38,35 @@ class Finding:
     """The first diff, as a position in the table of pairs."""
 
 
-def find(
-    verdicts: Verdicts, describe: Callable[[str, Note], str | None], most: int | None = None
-) -> list[Finding]:
-    """The likely origin comes first: the earliest call, and in it state before results.
+def find(ruling: Ruling, context: Context, most: int | None = None) -> list[Finding]:
+    """The likely origin comes first: the earliest row, and in it state before results.
 
     With `most`, only enough is worked out to give that many.
     """
-    by_hook, fields = defaultdict(list), verdicts.by_field
+    by_group, fields, table = defaultdict(list), ruling.by_field, ruling.table
     for diffs in fields:
-        by_hook[diffs.hook].append(diffs)
-    size = sum(len(log.text) for log in verdicts.evidence.logs)
-    budget = max(_SAMPLE_BYTES, _SAMPLE_SHARE * size) / max(len(by_hook), 1)
+        by_group[diffs.group].append(diffs)
+    size = int(context.sizes().sum(dtype=np.int64))
+    budget = max(_SAMPLE_BYTES, _SAMPLE_SHARE * size) / max(len(by_group), 1)
     last_row = fields[most - 1].rows[0] if most and most < len(fields) else math.inf
-    wanted = [own for own in by_hook.values() if own[0].rows[0] <= last_row]
+    wanted = [own for own in by_group.values() if own[0].rows[0] <= last_row]
     with np.errstate(all="ignore"):
-        found = [f for own in wanted for f in _of_hook(verdicts, own, budget, last_row, describe)]
-    rows = verdicts.evidence.facts.pairs.row
+        found = [f for own in wanted for f in _of_group(ruling, context, own, budget, last_row)]
 
     def rank(finding: Finding) -> tuple[int, ...]:
         order = (*_ORIGINS_FIRST, finding.cause).index(finding.cause)
-        follower = finding.cause == "unknown", finding.path.startswith("ret")
-        return int(rows[finding.first_pair]), order, *follower, finding.first_pair
+        path = table.paths[table.pairs.path[finding.first_pair]]
+        follower = finding.cause == "unknown", context.is_result(path)
+        return int(table.pairs.row[finding.first_pair]), order, *follower, finding.first_pair
 
     return sorted(found, key=rank)[:most]
 
 
-def findings_table(evidence: Evidence, findings: list[Finding]) -> pa.Table:
-    schema = {
-        "hook": str,
-        "path": str,
-        "calls": np.int64,
-        "first_call_id": call_ids(evidence).dtype,
-    }
-    schema |= {"cause": str, "detail": str, "condition": str, "log": str}
-    rows = (
-        (
-            *(f.hook, f.path, f.calls, f.first_call_id, f.cause, f.detail),
-            f.condition and str(f.condition),
-            evidence.log_names[evidence.log_of[evidence.facts.pairs.row[f.first_pair]]],
-        )
-        for f in findings
-    )
-    return table_from_rows(schema, rows)
-
-
-def _of_hook(
-    verdicts: Verdicts,
-    fields: list[FieldDiffs],
-    budget: float,
-    last_row: float,
-    describe: Callable[[str, Note], str | None],
+def _of_group(
+    ruling: Ruling, context: Context, fields: list[FieldDiffs], budget: float, last_row: float
 ) -> Iterator[Finding]:
-    evidence, facts = verdicts.evidence, verdicts.evidence.facts
-    peers = evidence.compared_rows(fields[0].hook)
-    room = int(np.clip(budget / facts.calls.length[peers].mean(), _FEWEST_CALLS, _MOST_CALLS))
+    table, noun, peers = ruling.table, context.noun, context.peers(fields[0].group)
+    room = int(np.clip(budget / max(context.sizes()[peers].mean(), 1), _FEWEST_CALLS, _MOST_CALLS))
     if len(peers) <= room:
         anyone, chosen = peers, [diffs.rows for diffs in fields]
     else:
@@ -101,26 +74,25 @@ def _of_hook(
         chosen = [lottery(diffs.rows, each) for diffs in fields]
         partial = [diffs.rows for diffs in fields if len(diffs.rows) < len(peers)]
         # Where nearly all diverge, the few that agree must be looked for.
-        clean = lottery(peers[~verdicts.diverged[peers]], room // 4)
+        clean = lottery(peers[~ruling.diverged[peers]], room // 4)
         anyone = np.union1d(lottery(peers, room // 2), clean) if partial else peers[:0]
-    calls = OpenedCalls(evidence, np.unique(np.concatenate([anyone, *chosen])))
-    inputs = Inputs(calls) if len(anyone) else None
+    opened = OpenedRows(context, np.unique(np.concatenate([anyone, *chosen])))
+    inputs = Inputs(opened) if len(anyone) else None
     for diffs, rows in zip(fields, chosen, strict=True):
         if diffs.rows[0] > last_row:
             return
-        pairs = _diffs_in(facts.pairs.row, diffs, rows)
-        cause, detail = _cause(verdicts, diffs, pairs, calls, peers, describe)
+        cause, detail = _cause(ruling, diffs, _diffs_in(table.pairs.row, diffs, rows), opened)
         agreeing = anyone[~locate(diffs.rows, anyone)[1]]
         condition = inputs.separate(rows, agreeing) if inputs else None
         if condition:
             detail += f"; {condition} holds in {condition.evidence}"
-        first = int(facts.calls.call_id[diffs.rows[0]])
+        first = int(context.ids(diffs.rows[:1])[0])
         if _never_recovers(diffs.rows, peers):
-            detail += f"; it diverges in every call from call {first} on"
+            detail += f"; it diverges in every {noun} from {noun} {first} on"
         if len(rows) < len(diffs.rows) or (condition and len(peers) > room):
-            detail += f" (from a sample of {count(len(calls.rows), 'call')})"
-        hook, start = evidence.hooks[diffs.hook], int(diffs.pairs[0])
-        yield Finding(hook, diffs.field, len(diffs.rows), first, cause, detail, condition, start)
+            detail += f" (from a sample of {count(len(opened.rows), noun)})"
+        group, start = table.groups[diffs.group], int(diffs.pairs[0])
+        yield Finding(group, diffs.field, len(diffs.rows), first, cause, detail, condition, start)
 
 
 def _diffs_in(pair_rows: Array, diffs: FieldDiffs, rows: Array) -> Array:
@@ -140,28 +112,21 @@ def _never_recovers(rows: Array, peers: Array) -> bool:
     return log_choose(len(peers), len(rows)) > -math.log(SIGNIFICANCE)
 
 
-def _whys(verdicts: Verdicts, pairs: Pairs) -> list[str]:
-    return [WHYS[code] for code in why_codes(verdicts, pairs).tolist()]
+def _whys(ruling: Ruling, chosen: Array) -> list[str]:
+    return [WHYS[code] for code in ruling.why_codes(chosen).tolist()]
 
 
-def _cause(
-    verdicts: Verdicts,
-    diffs: FieldDiffs,
-    chosen: Array,
-    calls: OpenedCalls,
-    peers: Array,
-    describe: Callable[[str, Note], str | None],
-) -> tuple[str, str]:
-    facts = verdicts.evidence.facts
-    pairs = facts.pairs.take(chosen)
-    usual = ~np.isin(_whys(verdicts, pairs), _STRUCTURAL)
+def _cause(ruling: Ruling, diffs: FieldDiffs, chosen: Array, opened: OpenedRows) -> tuple[str, str]:
+    table = ruling.table
+    pairs = table.pairs.take(chosen)
+    usual = ~np.isin(_whys(ruling, chosen), _STRUCTURAL)
     usual &= pairs.kind == np.bincount(pairs.kind).argmax()
     # The reasons are known without opening a call, so they need not rest on a small sample.
-    pairs = facts.pairs.take(_diffs_in(facts.pairs.row, diffs, diffs.rows))
-    whys = _whys(verdicts, pairs)
+    every = _diffs_in(table.pairs.row, diffs, diffs.rows)
+    pairs, whys = table.pairs.take(every), _whys(ruling, every)
     structural = np.isin(whys, _STRUCTURAL)
     if min(usual.mean(), 1 - structural.mean()) >= NEARLY_ALL:
-        sample = Sample(verdicts, diffs, chosen[usual], calls, peers)
+        sample = Sample(ruling, diffs, chosen[usual], opened)
         for name, test in CAUSES:
             if detail := test(sample):
                 return name, detail
@@ -174,8 +139,8 @@ def _cause(
     first = whys.index(why)
     if pairs.kind[first] != NOTE:
         return why, "an integer stands against a float"
-    note = facts.notes[pairs.orig[first]]
-    return why, _structure(note, describe(facts.paths[pairs.path[first]], note))
+    note = table.notes[pairs.orig[first]]
+    return why, _structure(note, opened.context.describe(table.paths[pairs.path[first]], note))
 
 
 def _structure(note: Note, detail: str | None) -> str:

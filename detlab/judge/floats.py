@@ -6,11 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from detlab.core.arrays import Array
-
-
-def to_single(values: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return values.astype(np.float32)
+from detlab.judge.types import to_single
 
 
 def _steps(a: Array, b: Array) -> Array:

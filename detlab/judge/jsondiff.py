@@ -4,102 +4,120 @@ Both sides stay as text, and are opened one level at a time only where their tex
 subtrees cost a byte comparison, and Python's `True == 1 == 1.0` never gets a say.
 """
 
-import json
 import math
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec import Raw
 
-from detlab.core.text import quoted
+from detlab.judge.json_text import MAX_DEPTH, REFUSALS, TooDeepError, open_level, parse_json
+from detlab.judge.judge import Judge
+from detlab.judge.pairs import Pairs
+from detlab.judge.paths import Key, Path
+from detlab.judge.sets import Outline, partners
+from detlab.judge.tolerance import Policy
+from detlab.judge.types import CODE, I64_MAX, I64_MIN, JSON_SAFE, NOTE, is_float
 
-MAX_DEPTH = 200
-
-_decode_level = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str | int | float | bool | None)
 _decode = msgspec.json.Decoder().decode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _SMALL = 24, 8192
-
-
-class TooDeepError(ValueError):
-    def __init__(self) -> None:
-        super().__init__(f"nested more than {MAX_DEPTH} levels deep")
+_ROOT, _EXACT = Path(), Policy()
+_NUMBER_CODES = {
+    (int, int): CODE["json int"],
+    (float, float): CODE["json float"],
+    (int, float): CODE["json int, float"],
+    (float, int): CODE["json float, int"],
+}
 
 
 class Difference(NamedTuple):
     """`orig` and `ours` are JSON text, or None for a side that lacks the path."""
 
-    path: str
+    path: Path
     why: str
     orig: Raw | None
     ours: Raw | None
 
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"bare {name} is not JSON")
-
-
-def _unique_keys(members: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(members)
-    if len(found) < len(members):
-        key = Counter(key for key, _ in members).most_common(1)[0][0]
-        raise ValueError(f"the key {quoted(key)} is repeated, so one value would hide another")
-    return found
+    def numbers(self) -> tuple[int, Any, Any] | None:
+        """The type's code and both values, if they are numbers that a column holds exactly."""
+        if self.orig is None or self.ours is None or self.why == "len":
+            return None
+        x, y = open_level(self.orig), open_level(self.ours)
+        code = _NUMBER_CODES.get((type(x), type(y)))
+        return (code, x, y) if code and _fits(x, y) else None
 
 
-_PARSER = json.JSONDecoder(parse_constant=_refuse_constant)
-_STRICT_PARSER = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_unique_keys)
+def _fits(x: float, y: float) -> bool:
+    if type(x) is type(y):
+        return type(x) is float or (min(x, y) >= I64_MIN and max(x, y) <= I64_MAX)
+    whole = x if type(x) is int else y
+    return abs(whole) <= JSON_SAFE or (abs(whole) < 2**1000 and float(whole) == whole)
 
 
-def parse_json(text: bytes | Raw, *, unique_keys: bool = False) -> Any:
-    """The standard parser, which unlike msgspec accepts lone surrogates."""
-    decoded = bytes(text).decode("utf-8", "surrogatepass")
-    try:
-        return (_STRICT_PARSER if unique_keys else _PARSER).decode(decoded)
-    except RecursionError:
-        raise TooDeepError from None
+def differences(
+    orig: Raw, ours: Raw, path: Path = _ROOT, policy: Policy = _EXACT, depth: int = 0
+) -> Iterator[Difference]:
+    """Each place where the documents are not identical, in the original's order.
 
-
-def as_raw(value: Any) -> Raw:
-    return Raw(json.dumps(value, separators=(",", ":")).encode())
-
-
-def open_level(text: Raw) -> Any:
-    """A scalar, or a dict or list whose members are still text."""
-    try:
-        return _decode_level.decode(text)
-    except (msgspec.DecodeError, UnicodeError):
-        value = parse_json(text)
-    if isinstance(value, dict):
-        return {key: as_raw(member) for key, member in value.items()}
-    return [as_raw(member) for member in value] if isinstance(value, list) else value
-
-
-def differences(orig: Raw, ours: Raw, path: str = "", depth: int = 0) -> Iterator[Difference]:
-    """Each place where the documents differ, in the original's order."""
+    The policy only chooses the partners in unordered arrays. `judged` applies the rest of it.
+    """
     if depth > MAX_DEPTH:
         raise TooDeepError
     a, b = open_level(orig), open_level(ours)
     if type(a) is not type(b):
         yield Difference(path, "type", orig, ours)
     elif isinstance(a, dict):
-        prefix = f"{path}." if path else ""
         for key, member in a.items():
             if key not in b:
-                yield Difference(prefix + key, "missing", member, None)
+                yield Difference(path.child(Key(key)), "missing", member, None)
             elif member != b[key]:
-                yield from differences(member, b[key], prefix + key, depth + 1)
-        yield from (Difference(prefix + key, "extra", None, b[key]) for key in b if key not in a)
+                yield from differences(member, b[key], path.child(Key(key)), policy, depth + 1)
+        yield from (Difference(path.child(Key(k)), "extra", None, b[k]) for k in b if k not in a)
     elif isinstance(a, list):
         if len(a) != len(b):
             yield Difference(path, "len", orig, ours)
+        if path.matches(policy.unordered):
+            b = _partnered(a, b, path, policy) if len(a) == len(b) else []
         for index, (x, y) in enumerate(zip(a, b, strict=False)):
             if x != y and not _respelled(x, y):
-                yield from differences(x, y, f"{path}[{index}]", depth + 1)
+                yield from differences(x, y, path.child(index), policy, depth + 1)
     elif a != b or (isinstance(a, float) and _unlike(a, b, orig, ours)):
         yield Difference(path, "exact", orig, ours)
+
+
+def _partnered(a: list[Raw], b: list[Raw], path: Path, policy: Policy) -> list[Raw]:
+    def agree(i: int, j: int) -> bool:
+        return not judged(a[i], b[j], policy, path.child(i)).failing
+
+    orig, ours = (list(map(parse_json, side)) for side in (a, b))
+    return [b[j] for j in partners(orig, ours, path.child(...), Outline(policy), agree)]
+
+
+class Judged(NamedTuple):
+    failing: list[Difference]
+    tolerated: int
+    ignored: int
+
+
+def judged(orig: Raw, ours: Raw, policy: Policy, path: Path = _ROOT) -> Judged:
+    """The differences that the policy does not excuse, and how many it does."""
+    found = list(differences(orig, ours, path, policy))
+    kept = [d for d in found if not d.path.is_under(policy.ignore)]
+    ignored = len(found) - len(kept)
+    if not policy.ftol and policy.ftol_kind != "numeric":
+        return Judged(kept, 0, ignored)
+    flat = [cell for d in kept for cell in (0, *(d.numbers() or (NOTE, 0, 0)))]
+    pairs = Pairs.from_flat(flat, np.zeros(len(kept), np.intp))
+    failed = Judge(pairs, pairs.row).failures([policy])
+    whys = np.where(is_float(pairs.kind) & (policy.ftol > 0), "ftol", "exact").tolist()
+    failing = [
+        d._replace(why=why) if d.why == "exact" else d
+        for d, why, fails in zip(kept, whys, failed.tolist(), strict=True)
+        if fails
+    ]
+    return Judged(failing, len(kept) - len(failing), ignored)
 
 
 def _unlike(a: float, b: float, orig: Raw, ours: Raw) -> bool:
@@ -113,15 +131,5 @@ def _respelled(x: Raw, y: Raw) -> bool:
         return False
     try:
         return _encode_sorted(_decode(x)) == _encode_sorted(_decode(y))
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except REFUSALS:
         return False
-
-
-def brief(text: Raw) -> str:
-    """A scalar as JSON, and a container by its size."""
-    value = open_level(text)
-    if isinstance(value, dict):
-        return f"object[{len(value)}]"
-    if isinstance(value, list):
-        return f"array[{len(value)}]"
-    return json.dumps(value, ensure_ascii=False)

@@ -5,16 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from detlab.core.arrays import Array
-from detlab.judge.floats import FloatPairs
-from detlab.judge.pairs import F64, FIRST_FLOAT, FIRST_MIXED, PTR, Pairs
-from detlab.traces.format.meta import Policy
+from detlab.judge.pairs import Pairs
+from detlab.judge.tolerance import Policy
+from detlab.judge.types import PTR, is_float, is_mixed
 
 _PAIRS_AT_ONCE = 1 << 15
-
-
-def float_pairs(pairs: Pairs, rows: Array) -> FloatPairs:
-    orig, ours = pairs.orig[rows].view(np.float64), pairs.ours[rows].view(np.float64)
-    return FloatPairs(orig, ours, pairs.kind[rows] != F64)
 
 
 class Judge:
@@ -22,11 +17,9 @@ class Judge:
 
     def __init__(self, pairs: Pairs, groups: Array) -> None:
         """`groups` says, for each pair, which of the policies given later is its own."""
-        self._groups, self.real = groups, pairs.kind >= FIRST_FLOAT
+        self._groups, self.real = groups, is_float(pairs.kind)
         # A view of every pair: cheaper than a copy of the floats, and the rest is masked.
-        orig, ours = pairs.orig.view(np.float64), pairs.ours.view(np.float64)
-        self._floats = FloatPairs(orig, ours, pairs.kind != F64)
-        self._mixed = pairs.kind >= FIRST_MIXED
+        self._floats, self._mixed = pairs.floats(), is_mixed(pairs.kind)
         # Null against non-null differs under any policy.
         self._pointers = (pairs.kind == PTR) & (pairs.orig != 0) & (pairs.ours != 0)
 

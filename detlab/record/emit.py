@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from detlab.core.errors import UsageError
-from detlab.judge.pairs import JSON_SAFE
+from detlab.judge.types import JSON_SAFE
 
 INLINE_MAX = 256
 MOST_ELEMENTS = 4096

@@ -12,7 +12,7 @@ import numpy as np
 from detlab.core.errors import InputError, UsageError, did_you_mean
 from detlab.core.source import PathLike
 from detlab.io.output import refuse_inputs, write_file
-from detlab.judge.jsondiff import parse_json
+from detlab.judge.json_text import parse_json
 from detlab.record import emit
 from detlab.traces.api import read_trace
 from detlab.traces.format.decode import decode_valid

@@ -16,10 +16,11 @@ import msgspec
 
 from detlab.core.errors import UsageError, did_you_mean, os_errors
 from detlab.core.source import PathLike
+from detlab.judge.tolerance import Overrides, Policies
 from detlab.record import emit
 from detlab.record.memory import guard_bytes, pointee, private_copy, shares_memory, undeclared_runs
 from detlab.traces.format.decode import decode_valid
-from detlab.traces.format.meta import Claim, Meta, Overrides, Policies, Unmodelled
+from detlab.traces.format.meta import Claim, Unmodelled
 from detlab.traces.format.schema import Call
 from detlab.traces.pairing.walk import Walker
 
@@ -115,7 +116,7 @@ class Recorder:
             tag,
             names,
             tags,
-            overrides.over(Meta()),
+            overrides.over({}),
         )
 
         @functools.wraps(ours or original)  # type: ignore[arg-type]

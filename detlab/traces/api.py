@@ -14,16 +14,17 @@ from detlab.core.errors import InputError, UsageError, did_you_mean, os_errors
 from detlab.core.source import PathLike, Source, sources_at
 from detlab.io.files import Chunk, head_of
 from detlab.judge.paths import fold
+from detlab.judge.tolerance import Overrides, Tolerance
 from detlab.store.folder import is_export
 from detlab.traces.format.detect import trace_role
-from detlab.traces.format.meta import Overrides, Tolerance
 from detlab.traces.pairing.replay import read_replay
 from detlab.traces.read import evidence
 from detlab.traces.read.evidence import IMPL_LOG, Evidence
 from detlab.traces.read.log_text import KeptText
 from detlab.traces.read.logs import LogBuilder, read_logs
 from detlab.traces.result.baseline import Baseline
-from detlab.traces.result.comparison import Options, TraceComparison
+from detlab.traces.result.comparison import TraceComparison
+from detlab.traces.result.options import Options
 from detlab.traces.result.trace import Trace
 
 _LOG_NAME = re.compile(r"[^.].*\.(jsonl|ndjson)(\.(gz|zst|xz|bz2))?", re.IGNORECASE)

@@ -6,16 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from detlab.core.arrays import Array, C, grouped, offsets_of, ranges
-from detlab.judge.pairs import Pairs, to_bits
+from detlab.core.arrays import Array, C, Pool, grouped, offsets_of, ranges
+from detlab.judge.pairs import Pairs
+from detlab.judge.tolerance import Policies
+from detlab.judge.types import to_bits
 from detlab.traces.bulk import plan_cache
 from detlab.traces.bulk.forms import Forms
 from detlab.traces.bulk.plans import HEADER, Cells, Plan, SlotPairs
 from detlab.traces.bulk.roles import Role
-from detlab.traces.format.meta import Policies
 from detlab.traces.format.schema import Call
 from detlab.traces.pairing.walk import NUMBER_CODES
-from detlab.traces.read.columns import Calls, Facts, Pool, Shape
+from detlab.traces.read.columns import Calls, Facts, Shape
 
 _MAX_TEXT_BYTES = 32 << 20
 _NUMBER_ROLES = {code: Role(kind, ("v",)) for kind, code in NUMBER_CODES.items()}

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from detlab.judge.tolerance import Policies
 from detlab.traces.bulk.plans import Plan, plan_for
-from detlab.traces.format.meta import Policies
 
 MIN_REPEATS = 16
 """Making a plan costs about as much as scanning this many lines."""

@@ -13,16 +13,17 @@ import msgspec
 import numpy as np
 from msgspec import Raw, Struct
 
-from detlab.core.arrays import Array, Columns
+from detlab.core.arrays import Array, Columns, Pool
+from detlab.judge.paths import Path
+from detlab.judge.tolerance import Policies, Policy
 from detlab.traces.bulk.forms import MARK
 from detlab.traces.bulk.roles import Role
 from detlab.traces.format.decode import LineReader, split_lines
 from detlab.traces.format.diagnose import parse_record
-from detlab.traces.format.meta import Policies, Policy
 from detlab.traces.format.schema import Answer, Call, Region, Set
 from detlab.traces.pairing.answers import Answers
 from detlab.traces.pairing.walk import NUMBER_CODES
-from detlab.traces.read.columns import Hits, Pool, columns_from
+from detlab.traces.read.columns import Hits, columns_from
 from detlab.traces.read.line_by_line import Scanner
 
 HEADER = {"call_id": np.uint64, "ts": np.int64, "thread": np.int64}
@@ -67,7 +68,7 @@ class Plan:
     cells: Cells
     twins: Twins
     pairs: SlotPairs
-    paths: list[str]
+    paths: list[Path]
     undeclared: int
     hits: Hits
     guards: list[str]

@@ -11,13 +11,13 @@ import numpy as np
 
 from detlab.core.arrays import Array, offsets_of
 from detlab.core.text import quoted
-from detlab.judge.jsondiff import TooDeepError, parse_json
+from detlab.judge.json_text import REFUSALS, TooDeepError, parse_json
+from detlab.judge.types import U64_MAX
 from detlab.traces.format.diagnose import Converter, InvalidRecord, parse_record
-from detlab.traces.format.schema import U64_MAX, Answer, BareAnswer, Call, Region
+from detlab.traces.format.schema import Answer, BareAnswer, Call, Region
 
 R = TypeVar("R", Call, Answer)
 
-REFUSALS = (msgspec.DecodeError, UnicodeError, RecursionError)
 REPEATED_ID = "call_id: an earlier record has the same"
 _MOST_EXTRA_KEYS = 16
 _NULL_BEFORE = re.compile(rb'"before": ?null')  # the one default that is often written

@@ -4,17 +4,16 @@ The line is either valid in a rare spelling, or faulty; then the faulty field is
 """
 
 import json
-import re
 from functools import cache
 from typing import Any
 
 import msgspec
 
 from detlab.core.text import clip, quoted
-from detlab.judge.jsondiff import MAX_DEPTH, TooDeepError, as_raw, parse_json
+from detlab.judge.json_text import MAX_DEPTH, TooDeepError, as_raw, field_fault, parse_json
+from detlab.judge.types import I64_MAX
 from detlab.traces.format.schema import (
     DECIMAL,
-    I64_MAX,
     INTEGER_TYPES,
     VALUE_TYPES,
     Answer,
@@ -62,22 +61,11 @@ def _field_names(kind: Any) -> frozenset[str]:
     return frozenset(kind.__struct_fields__) | {kind.__struct_config__.tag_field} - {None}
 
 
-def explain(error: msgspec.ValidationError, path: str) -> str:
-    """msgspec's message as 'field: fault'."""
-    fault, _, at = str(error).partition(" - at `$")
-    field = (path + at.rstrip("`")).lstrip(".")
-    fault = re.sub(
-        r"Expected `str` matching regex.*", "expected a decimal integer of 64 bits", fault
-    )
-    fault = clip(fault[0].lower() + fault[1:], 160)
-    return f"{clip(field, 160)}: {fault}" if field else fault
-
-
 def converted(raw: Any, kind: Any, path: str) -> Any:
     try:
         return msgspec.convert(raw, kind)
     except msgspec.ValidationError as error:
-        raise InvalidRecord(explain(error, path)) from None
+        raise InvalidRecord(field_fault(error, path)) from None
     except UnicodeError:
         raise InvalidRecord(f"{path or 'mode'}: a lone surrogate is out of place") from None
 

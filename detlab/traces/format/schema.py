@@ -8,7 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Raw, Struct
 
-I64_MIN, I64_MAX, U64_MAX = -(2**63), 2**63 - 1, 2**64 - 1
+from detlab.judge.types import I64_MAX, I64_MIN, U64_MAX
+
 DECIMAL = re.compile(r"-?[0-9]{1,40}\Z")
 
 Int64 = Annotated[int, Meta(ge=I64_MIN, le=I64_MAX)]

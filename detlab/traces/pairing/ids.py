@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 
 from detlab.core.arrays import Array, contents, slices, stretches
-from detlab.traces.format.decode import REFUSALS, split_lines
+from detlab.judge.json_text import REFUSALS
+from detlab.judge.types import U64_MAX
+from detlab.traces.format.decode import split_lines
 from detlab.traces.format.diagnose import InvalidRecord, parse_record
-from detlab.traces.format.schema import U64_MAX
 
 _KEY = '"call_id"'
 _KEY_AND_ID_BYTES = 32

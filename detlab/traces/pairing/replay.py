@@ -11,8 +11,8 @@ from detlab.core.arrays import Array, numbers, ranges, run_starts, slices
 from detlab.io.files import Chunk, FileRange
 from detlab.io.heap import fewer_collections
 from detlab.io.workers import Workers, progress
+from detlab.judge.tolerance import Overrides
 from detlab.traces.format.decode import line_offsets
-from detlab.traces.format.meta import Overrides
 from detlab.traces.pairing.ids import call_ids
 from detlab.traces.read import evidence
 from detlab.traces.read.chunk import scan

@@ -6,23 +6,21 @@ from typing import Any
 import numpy as np
 from msgspec import Raw
 
-from detlab.judge.jsondiff import differences, open_level
-from detlab.judge.judge import Judge
-from detlab.judge.pairs import CODE, JSON_SAFE, NOTE, Note, Pairs
-from detlab.judge.paths import PathNode, SideNode, fold
+from detlab.judge.jsondiff import differences
+from detlab.judge.pairs import Note, Pairs
+from detlab.judge.paths import Path
+from detlab.judge.ruling import PairTable, Ruling
+from detlab.judge.sets import partners
+from detlab.judge.tolerance import Policies, Policy
+from detlab.judge.types import CODE, I64_MAX, NOTE
 from detlab.traces.format import schema
-from detlab.traces.format.meta import Policies, Policy
-from detlab.traces.format.schema import I64_MAX, I64_MIN, Bytes, Enum, Json, List, Record, Set
-from detlab.traces.pairing.sets import Outline, partners
+from detlab.traces.format.places import RET, PathNode
+from detlab.traces.format.schema import Bytes, Enum, Json, List, Record, Set
+from detlab.traces.format.spelling import note_between
+from detlab.traces.pairing.outline import TypedOutline
 
 # An enum is not here because it may hold either an int64 or a uint64.
 NUMBER_CODES = {c: CODE[t] for t, c in schema.VALUE_TYPES.items() if t in CODE and c is not Enum}
-_JSON_CODES = {
-    (int, int): CODE["json int"],
-    (float, float): CODE["json float"],
-    (int, float): CODE["json int, float"],
-    (float, int): CODE["json float, int"],
-}
 
 
 class Walker:
@@ -32,13 +30,13 @@ class Walker:
         self.flat: list[Any] = []
         """Path, kind, orig, ours, and so on: far cheaper to fill than four lists."""
         self.notes: list[Note] = []
-        self.paths: list[str] = []
+        self.paths: list[Path] = []
         self.used_policy = False
         """Set when the policy chose what to pair with what."""
         self.stale_snapshots: list[str] = []
-        self._ret = PathNode("ret", self.paths)
-        self._side = SideNode("side", self.paths)
-        self._path_ids: dict[str, int] = {}
+        self._ret = PathNode(RET, self.paths)
+        self._side = PathNode(Path(["side"]), self.paths, 0, (), ("after",))
+        self._path_ids: dict[Path, int] = {}
         every = (policies.default, *policies.named.values())
         self._any_unordered = any(policy.unordered for policy in every)
 
@@ -67,12 +65,14 @@ class Walker:
     def any_failure(self) -> bool:
         """Whether what was paired so far, all of one hook, holds a difference."""
         pairs = Pairs.from_flat(self.flat, np.zeros(len(self.flat) // 4, np.intp))
-        return bool(Judge(pairs, pairs.row).failures([self.policies[self.hook]]).any())
+        pairs = pairs.without_identical()
+        table = PairTable(pairs, self.paths, self.notes, [self.hook], np.zeros(1), pairs.row)
+        return bool(Ruling(table, [self.policies[self.hook]]).diverged[0])
 
-    def note(self, path: str, note: Note) -> None:
+    def note(self, path: Path, note: Note) -> None:
         self._emit_note(self._path_id(path), note)
 
-    def _path_id(self, path: str) -> int:
+    def _path_id(self, path: Path) -> int:
         if path not in self._path_ids:
             self._path_ids[path] = len(self.paths)
             self.paths.append(path)
@@ -83,11 +83,11 @@ class Walker:
         self.notes.append(note)
 
     def _differ(self, node: PathNode, why: str, a: Any, b: Any, detail: str | None = None) -> None:
-        self._emit_note(node.id, Note.between(why, a, b, detail))
+        self._emit_note(node.id, note_between(why, a, b, detail))
 
     def _check_snapshot(self, name: str, before: Any, our_before: Any) -> None:
-        outline = Outline(Policy())
-        if before is not None and outline.text(before) != outline.text(our_before):
+        outline = TypedOutline(Policy())
+        if before is not None and outline.text(before, RET) != outline.text(our_before, RET):
             self.stale_snapshots.append(name)
 
     def _pair(self, node: PathNode, a: Any, b: Any) -> None:
@@ -141,18 +141,19 @@ class Walker:
                     self._pair(node[index], x, y)
 
     def _is_unordered(self, node: PathNode) -> bool:
-        paths = self.policies[self.hook].unordered
-        return bool(paths) and (node.text in paths or fold(node.text) in paths)
+        return node.path.matches(self.policies[self.hook].unordered)
 
     def _multiset(self, node: PathNode, a: Any, b: Any) -> None:
         policy, start = self.policies[self.hook], len(self.flat)
 
         def agree(i: int, j: int) -> bool:
             trial = Walker(Policies(default=policy))
-            trial._pair(PathNode(f"{node.text}.v[{i}]", [], node.depth + 1), a.v[i], b.v[j])
+            trial._pair(
+                PathNode(node.path.child("v", i), trial.paths, node.depth + 1), a.v[i], b.v[j]
+            )
             return not trial.any_failure()
 
-        chosen = partners(a.v, b.v, node.text, policy, agree)
+        chosen = partners(a.v, b.v, node.path.child("v", ...), TypedOutline(policy), agree)
         self._elements(node, a.v, [b.v[j] for j in chosen])
         self.used_policy |= type(a) is List or len(self.flat) > start
 
@@ -170,19 +171,11 @@ class Walker:
             self._differ(node, "exact", a, b, detail)
 
     def _json(self, node: PathNode, a: Raw, b: Raw) -> None:
-        for path, why, orig, ours in differences(a, b, node.text, node.depth):
-            if orig is not None and ours is not None and why != "len":
-                x, y = open_level(orig), open_level(ours)
-                if (code := _JSON_CODES.get((type(x), type(y)))) and _fits(x, y):
-                    self.flat += (self._path_id(path), code, x, y)
-                    continue
-            sides = [None if text is None else Json(text) for text in (orig, ours)]
-            self.note(path, Note.between(why, sides[0], sides[1]))
-
-
-def _fits(x: float, y: float) -> bool:
-    """Whether a column can hold both numbers exactly."""
-    if type(x) is type(y):
-        return type(x) is float or (min(x, y) >= I64_MIN and max(x, y) <= I64_MAX)
-    whole = x if type(x) is int else y
-    return abs(whole) <= JSON_SAFE or (abs(whole) < 2**1000 and float(whole) == whole)
+        policy = self.policies[self.hook]
+        self.used_policy |= bool(policy.unordered)
+        for found in differences(a, b, node.path, policy, node.depth):
+            if numbers := found.numbers():
+                self.flat += (self._path_id(found.path), *numbers)
+            else:
+                sides = [None if text is None else Json(text) for text in (found.orig, found.ours)]
+                self.note(found.path, note_between(found.why, sides[0], sides[1]))

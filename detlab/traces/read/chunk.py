@@ -7,9 +7,9 @@ import numpy as np
 
 from detlab.core.arrays import Array, contents, numbers, slices, stretches
 from detlab.io.files import Chunk
+from detlab.judge.tolerance import Policies
 from detlab.traces.bulk.follow import scan_in_bulk, worth_trying
 from detlab.traces.format.decode import LineReader, line_offsets
-from detlab.traces.format.meta import Policies
 from detlab.traces.format.schema import Answer, Call
 from detlab.traces.pairing.answers import Answers
 from detlab.traces.read.columns import Facts, GatheredFacts

@@ -1,15 +1,16 @@
 """What reading yields, as compact columns whose texts stand once in pools."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from detlab.core.arrays import Array, Columns, Growing
-from detlab.judge.pairs import NOTE, Note, Pairs
+from detlab.core.arrays import Array, Columns, Growing, Pool
+from detlab.judge.pairs import Note, Pairs
+from detlab.judge.paths import Path
+from detlab.judge.types import NOTE
 
-H = TypeVar("H", bound=Hashable)
 OfCalls = TypeVar("OfCalls", Pairs, "Hits")
 
 
@@ -93,17 +94,6 @@ class Problems(Columns):
         return cls(*columns_from(rows, np.int32, np.int64, bool, np.int32))
 
 
-class Pool(dict[H, int]):
-    """Numbers things in the order in which they first appear."""
-
-    def __missing__(self, key: H) -> int:
-        self[key] = number = len(self)
-        return number
-
-    def codes(self, keys: Iterable[H]) -> Array:
-        return np.array([self[key] for key in keys], np.int32)
-
-
 def columns_from(rows: Sequence[Sequence[int]], *types: type) -> list[Array]:
     cells = list(zip(*rows, strict=True)) or [()] * len(types)
     return [np.array(column, kind) for column, kind in zip(cells, types, strict=True)]
@@ -114,7 +104,7 @@ class Facts:
     calls: Calls
     pairs: Pairs
     shapes: list[Shape]
-    paths: list[str]
+    paths: list[Path]
     notes: list[Note] = field(default_factory=list)
     hits: Hits = field(default_factory=Hits.of)
     guards: list[str] = field(default_factory=list)
@@ -153,7 +143,7 @@ class GatheredFacts:
         self._calls, self._pairs = Growing(Calls), Growing(Pairs)
         self._hits, self._problems = Growing(Hits), Growing(Problems)
         self._shapes = Pool[Shape]()
-        self._paths, self._guards, self._reasons = Pool[str](), Pool[str](), Pool[str]()
+        self._paths, self._guards, self._reasons = Pool[Path](), Pool[str](), Pool[str]()
         self._notes: list[Note] = []
         self._rows = 0
 
@@ -181,7 +171,7 @@ class GatheredFacts:
         )
 
 
-def renumbered(part: Facts, paths: Pool[str], notes: list[Note], rows: Array) -> Pairs:
+def renumbered(part: Facts, paths: Pool[Path], notes: list[Note], rows: Array) -> Pairs:
     """A part's pairs, moved to other rows and into shared pools."""
     pairs = replace(part.pairs, row=rows, path=paths.codes(part.paths)[part.pairs.path])
     if part.notes:

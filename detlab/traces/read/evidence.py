@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from detlab.core.arrays import Array, grouped
+from detlab.core.arrays import Array, Pool, grouped
 from detlab.core.errors import InputError, UsageError
 from detlab.core.source import Source
 from detlab.core.text import distinct
 from detlab.io.workers import ordered_map
-from detlab.judge.judge import Judge
 from detlab.judge.pairs import Pairs
-from detlab.judge.paths import fold
+from detlab.judge.paths import Path
+from detlab.judge.ruling import PairTable
+from detlab.judge.tolerance import Overrides, Policies
 from detlab.traces.format.decode import decode_valid
-from detlab.traces.format.meta import Meta, Overrides, Policies
+from detlab.traces.format.meta import Meta
 from detlab.traces.format.schema import Answer, Call
 from detlab.traces.read.chunk import scan
-from detlab.traces.read.columns import Facts, GatheredFacts, Pool, renumbered
+from detlab.traces.read.columns import Facts, GatheredFacts, renumbered
 from detlab.traces.read.log_text import KeptText
 
 CHUNK_BYTES = 6 << 20
@@ -110,15 +111,10 @@ class Evidence:
         return compared
 
     @cached_property
-    def fields(self) -> tuple[list[str], Array]:
-        """The paths with their indices folded, and each path's position among those."""
-        pool = Pool[str]()
-        codes = pool.codes(map(fold, self.facts.paths))
-        return list(pool), codes
-
-    @cached_property
-    def judge(self) -> Judge:
-        return Judge(self.facts.pairs, self.facts.calls.shape[self.facts.pairs.row])
+    def pair_table(self) -> PairTable:
+        """Each shape has a policy of its own."""
+        facts, shape_of = self.facts, self.facts.calls.shape[self.facts.pairs.row]
+        return PairTable(facts.pairs, facts.paths, facts.notes, self.hooks, self.hook_of, shape_of)
 
     def call_lines(self, rows: Array) -> list[bytes]:
         calls, lines = self.facts.calls, [b""] * len(rows)
@@ -151,7 +147,7 @@ class Evidence:
 
     def under(self, overrides: Overrides) -> "Evidence":
         """The evidence for another tolerance. Only calls whose pairing depends on it are reread."""
-        wanted = [overrides.over(log.meta) for log in self.logs]
+        wanted = [overrides.over(log.meta.policies) for log in self.logs]
         stale = self._paired_differently(wanted)
         logs = [replace(log, policies=p) for log, p in zip(self.logs, wanted, strict=True)]
         if len(stale):
@@ -164,10 +160,8 @@ class Evidence:
         facts = self.facts
         changes = [(self.logs[s.log].policies[s.hook], wanted[s.log][s.hook]) for s in facts.shapes]
         stale = facts.calls.used_policy & self.per_call([a != b for a, b in changes], bool)
-        if lists := tuple({path for a, b in changes for path in b.unordered - a.unordered}):
-            inside = np.array(
-                [p.startswith(lists) or fold(p).startswith(lists) for p in facts.paths]
-            )
+        if lists := frozenset(p for a, b in changes for p in b.unordered - a.unordered):
+            inside = np.array([path.is_under(lists) for path in facts.paths], bool)
             touched = np.zeros(len(stale), bool)
             touched[facts.pairs.row[inside[facts.pairs.path]]] = True
             stale |= touched & self.per_call([a.unordered != b.unordered for a, b in changes], bool)
@@ -182,7 +176,7 @@ class Evidence:
                 answered = None if answers is None else as_chunk(answers)
                 yield as_chunk(lines), log, wanted[log], answered, False
 
-        paths = Pool[str]()
+        paths = Pool[Path]()
         notes: list[Any] = []
         kept = replace(facts, pairs=facts.pairs.take(~np.isin(facts.pairs.row, rows)))
         parts = [renumbered(kept, paths, notes, kept.pairs.row)]

@@ -1,103 +1,69 @@
 """Flattens calls into one row per leaf value."""
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from detlab.core.arrays import Array, Columns
-from detlab.judge.jsondiff import parse_json
-from detlab.judge.pairs import CODE, KINDS, NOTE, TYPE_NAMES, show, to_bits
-from detlab.judge.paths import PathNode
+from detlab.core.arrays import Array, Pool
+from detlab.judge.json_text import parse_json
+from detlab.judge.leaves import LeafColumns, Leaves
+from detlab.judge.paths import Key, Path
+from detlab.judge.types import BOOL, CODE, I64_MAX, I64_MIN, NOTE, TYPE_NAMES, U64_MAX, to_bits
 from detlab.traces.format.decode import split_lines
-from detlab.traces.format.schema import (
-    I64_MAX,
-    I64_MIN,
-    U64_MAX,
-    VALUE_TYPES,
-    Enum,
-    Json,
-    List,
-    Record,
-    Set,
-)
+from detlab.traces.format.places import ARGS, PathNode, argument_steps
+from detlab.traces.format.schema import VALUE_TYPES, Enum, Json, List, Record, Set
+from detlab.traces.format.spelling import show
 from detlab.traces.pairing.walk import NUMBER_CODES
-from detlab.traces.read.columns import Pool
 from detlab.traces.read.evidence import decode_both
 
-# A leaf's form is its type's name and how its value is stored. The first ones are the pair kinds.
+# A leaf's form is its type's name in the log, and the type that stores it. The first ones have
+# the codes of the stored types themselves.
 FORMS = [
-    *zip(TYPE_NAMES, range(len(KINDS)), strict=True),
+    *((name, code) for code, name in enumerate(TYPE_NAMES)),
     *((name, NOTE) for name in VALUE_TYPES),
     ("enum", CODE["u64"]),
     ("json", CODE["u64"]),
-    ("json", CODE["bool"]),
+    ("json", BOOL),
 ]
 _FORM = {form: code for code, form in enumerate(FORMS)}
 _STORAGE = np.array([kind for _, kind in FORMS], np.uint8)
 
 
 @dataclass
-class LeafColumns(Columns):
-    """`bits` are as in `Pairs`. For text they are a position in `texts`, or -1 for none."""
-
-    call: Array
-    path: Array
+class CallLeaves(Leaves):
     form: Array
-    bits: Array
-
-    @property
-    def kind(self) -> Array:
-        kind: Array = _STORAGE[self.form]
-        return kind
-
-
-@dataclass
-class Leaves:
-    columns: LeafColumns
-    paths: list[str]
-    texts: list[str]
-
-
-def argument_paths(args: list[Any]) -> list[str]:
-    """`args.name`, or `args[i]` for an argument without a name of its own."""
-    names = [arg.n if isinstance(arg.n, str) else None for arg in args]
-    return [
-        f"args.{name}" if name and names.count(name) == 1 else f"args[{position}]"
-        for position, name in enumerate(names)
-    ]
-
-
-class _Roots(dict[str, PathNode]):
-    def __init__(self) -> None:
-        self.pool: list[str] = []
-
-    def __missing__(self, path: str) -> PathNode:
-        node = self[path] = PathNode(path, self.pool)
-        return node
+    """Each leaf's position in `FORMS`."""
 
 
 class _Flattener:
     def __init__(self, json_bytes: float) -> None:
         self.json_bytes = json_bytes
         self.flat: list[Any] = []
-        self.roots = _Roots()
+        self.paths: list[Path] = []
         self.texts = Pool[str]()
+        self._args = self._root(ARGS)
+        self._outputs = [self._root(Path(steps)) for steps in ([], ["ours"])]
+        self._regions = [self._root(root.path.child("side")) for root in self._outputs]
+        self._in_json: dict[Path, int] = {}
+
+    def _root(self, path: Path) -> PathNode:
+        return PathNode(path, self.paths, between=())
 
     def call(self, call: Any, ours: Any) -> None:
-        roots: list[tuple[str, Any]] = list(zip(argument_paths(call.args), call.args, strict=True))
-        for prefix, outputs in (("", call), ("ours.", ours)):
+        self._members(self._args, zip(argument_steps(call.args), call.args, strict=True))
+        for outputs, root, regions in zip((call, ours), self._outputs, self._regions, strict=True):
             if outputs is not None:
-                roots.append((f"{prefix}ret", outputs.ret))
+                self._members(root, [("ret", outputs.ret)])
                 for name, region in outputs.side.items():
-                    roots.append((f"{prefix}side.{name}.before", region.before))
-                    roots.append((f"{prefix}side.{name}.after", region.after))
-        self._members(self.roots, roots)
+                    if name not in regions:
+                        regions[name] = self._root(regions.path.child(name))
+                    moments = ("before", region.before), ("after", region.after)
+                    self._members(regions[name], moments)
 
-    def _members(self, parent: Any, members: Iterable[tuple[Any, Any]]) -> None:
+    def _members(self, parent: PathNode, members: Iterable[tuple[Any, Any]]) -> None:
         for key, value in members:
             kind = type(value)
             if kind in NUMBER_CODES:
@@ -109,7 +75,7 @@ class _Flattener:
             elif kind is Enum:
                 self._integer(parent[key].id, "enum", CODE["enum"], int(value.v))
             elif kind is Json and len(value.v) <= self.json_bytes:
-                self._json(parent[key].text, parse_json(value.v))
+                self._json(parent[key].path, parse_json(value.v))
             elif value is not None:
                 has_text = value.t in ("str", "wstr", "bytes")
                 text = self.texts[show(value)] if has_text else -1
@@ -121,24 +87,28 @@ class _Flattener:
         else:
             self.flat += (path, _FORM[name, NOTE], self.texts[str(number)])
 
-    def _json(self, path: str, value: Any) -> None:
+    def _json(self, path: Path, value: Any) -> None:
         if value and isinstance(value, dict):
             for key, member in value.items():
-                self._json(f"{path}.{key}", member)
-        elif value and isinstance(value, list):
+                self._json(path.child(Key(key)), member)
+            return
+        if value and isinstance(value, list):
             for index, member in enumerate(value):
-                self._json(f"{path}[{index}]", member)
-        elif type(value) is int:
-            self._integer(self.roots[path].id, "json", CODE["json int"], value)
+                self._json(path.child(index), member)
+            return
+        if (code := self._in_json.setdefault(path, len(self.paths))) == len(self.paths):
+            self.paths.append(path)
+        if type(value) is int:
+            self._integer(code, "json", CODE["json int"], value)
         elif isinstance(value, bool | float):
-            form = CODE["json float"] if type(value) is float else _FORM["json", CODE["bool"]]
-            self.flat += (self.roots[path].id, form, value)
+            form = CODE["json float"] if type(value) is float else _FORM["json", BOOL]
+            self.flat += (code, form, value)
         else:
             text = -1 if value is None else self.texts[str(value)]
-            self.flat += (self.roots[path].id, _FORM["json", NOTE], text)
+            self.flat += (code, _FORM["json", NOTE], text)
 
 
-def flatten(records: Iterable[tuple[Any, Any]], json_bytes: float = math.inf) -> Leaves:
+def flatten(records: Iterable[tuple[Any, Any]], json_bytes: float = math.inf) -> CallLeaves:
     """`records` are calls, each with its outputs on our side or None.
 
     A `json` value longer than `json_bytes` stays unopened.
@@ -149,22 +119,22 @@ def flatten(records: Iterable[tuple[Any, Any]], json_bytes: float = math.inf) ->
         ends.append(len(flattener.flat) // 3)
     flat, total = flattener.flat, ends[-1]
     form = np.frombuffer(bytes(flat[1::3]), np.uint8)
-    paths = Pool[str]()
+    paths, kind = Pool[Path](), _STORAGE[form]
     columns = LeafColumns(
         np.repeat(np.arange(len(ends) - 1, dtype=np.int32), np.diff(ends)),
-        paths.codes(flattener.roots.pool)[np.fromiter(flat[0::3], np.int32, total)],
-        form,
-        to_bits(np.fromiter(flat[2::3], object, total), _STORAGE[form]),
+        paths.codes(flattener.paths)[np.fromiter(flat[0::3], np.int32, total)],
+        kind,
+        to_bits(np.fromiter(flat[2::3], object, total), kind),
     )
-    return Leaves(columns, list(paths), list(flattener.texts))
+    return CallLeaves(columns, list(paths), list(flattener.texts), form)
 
 
-def flatten_text(text: bytes, answers: list[bytes] | None, path: str) -> Leaves:
-    """The leaves of these lines whose path matches, where `*` stands for any text."""
+def flatten_text(text: bytes, answers: list[bytes] | None, pattern: str) -> CallLeaves:
+    """The leaves of these lines whose path matches."""
     lines = split_lines(text)
     leaves = flatten(map(decode_both, lines, [None] * len(lines) if answers is None else answers))
-    if path != "*":
-        pattern = re.compile(".*".join(map(re.escape, path.split("*"))), re.DOTALL)
-        wanted = np.array([bool(pattern.fullmatch(found)) for found in leaves.paths], bool)
-        leaves.columns = leaves.columns.take(wanted[leaves.columns.path])
+    if pattern != "*":
+        wanted = np.array([path.matches([pattern]) for path in leaves.paths], bool)
+        chosen = wanted[leaves.columns.path]
+        leaves.columns, leaves.form = leaves.columns.take(chosen), leaves.form[chosen]
     return leaves

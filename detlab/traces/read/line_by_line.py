@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from detlab.core.arrays import Array
-from detlab.judge.jsondiff import TooDeepError
+from detlab.core.arrays import Array, Pool
+from detlab.judge.json_text import TooDeepError
 from detlab.judge.pairs import Note, Pairs
+from detlab.judge.tolerance import Policies
+from detlab.judge.types import I64_MAX
 from detlab.traces.format.decode import LineReader
 from detlab.traces.format.diagnose import parse_record
-from detlab.traces.format.meta import Policies
-from detlab.traces.format.schema import I64_MAX, Answer, Call, Guarded, Str
+from detlab.traces.format.places import CALL, HOOK
+from detlab.traces.format.schema import Answer, Call, Guarded, Str
+from detlab.traces.format.spelling import note_between
 from detlab.traces.pairing.answers import Answers
 from detlab.traces.pairing.walk import Walker
-from detlab.traces.read.columns import Calls, Facts, Hits, Pool, Shape
+from detlab.traces.read.columns import Calls, Facts, Hits, Shape
 
 _ROW = ("call_id", "line", "shape", "ts", "thread", "depth", "pairs_end")
 
@@ -82,16 +85,16 @@ class Scanner:
                 )
             return None
         _require_ours(call)
-        self.walker.note("call", Note("err", None, None, None, call.err))
+        self.walker.note(CALL, Note("err", None, None, None, call.err))
         return ()
 
     def _replay(self, call: Call, answer: Answer | None) -> tuple[str, ...]:
         if answer is None:
-            self.walker.note("call", Note("missing", None, None, None, "not in the IMPL file"))
+            self.walker.note(CALL, Note("missing", None, None, None, "not in the IMPL file"))
         elif call.err is not None or answer.err is not None:
-            self.walker.note("call", Note("err", None, None, None, call.err or answer.err))
+            self.walker.note(CALL, Note("err", None, None, None, call.err or answer.err))
         elif answer.hook is not None and answer.hook != call.hook:
-            self.walker.note("hook", Note.between("exact", Str(call.hook), Str(answer.hook)))
+            self.walker.note(HOOK, note_between("exact", Str(call.hook), Str(answer.hook)))
         else:
             return self.walker.outputs(call, answer)
         return ()
@@ -122,7 +125,7 @@ class Scanner:
         rows = np.repeat(np.arange(len(calls), dtype=np.int32), pair_counts)
         facts = Facts(
             calls,
-            Pairs.from_flat(self.walker.flat, rows),
+            Pairs.from_flat(self.walker.flat, rows).without_identical(),
             [Shape(log, *shape) for shape in self.shapes],
             self.walker.paths,
             self.walker.notes,

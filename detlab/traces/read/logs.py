@@ -15,10 +15,11 @@ from detlab.core.text import BARE_CR, ends_lines_with_cr
 from detlab.io.files import Chunk, CutOffError, chunks
 from detlab.io.heap import fewer_collections
 from detlab.io.workers import ordered_map, progress
+from detlab.judge.tolerance import Overrides, Policies
 from detlab.traces.format.decode import REPEATED_ID, unknown_key
 from detlab.traces.format.detect import trace_role
 from detlab.traces.format.diagnose import InvalidRecord, parse_record
-from detlab.traces.format.meta import Meta, Overrides, Policies, parse_meta
+from detlab.traces.format.meta import Meta, parse_meta
 from detlab.traces.read import evidence
 from detlab.traces.read.chunk import Scan, scan
 from detlab.traces.read.columns import GatheredFacts
@@ -54,7 +55,7 @@ class LogBuilder:
         line, meta = next(filter(None, map(bytes.strip, io.BytesIO(text_of(first)))), b""), Meta()
         with suppress(InvalidRecord, KeyError):
             meta = parse_meta(parse_record(line)["meta"]) if b'"meta"' in line[:64] else meta
-        self.policies = overrides.over(meta)
+        self.policies = overrides.over(meta.policies)
 
     def add(self, result: Scan) -> None:
         facts, first_line = result.facts, self._lines + 1

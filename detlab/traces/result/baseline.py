@@ -7,8 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from detlab.core.text import storable
+from detlab.judge.ruling import WHYS
 from detlab.traces.result.coverage import HookCoverage, Span, span_text, subtract, unstated_hooks
-from detlab.traces.result.tables import WHYS, why_codes
 from detlab.traces.result.verdicts import Verdicts
 
 
@@ -44,11 +44,11 @@ class Baseline(Struct, frozen=True):
 def _kinds_of_diff(verdicts: Verdicts) -> Iterator[tuple[str, str, str]]:
     evidence = verdicts.evidence
     for diffs in verdicts.by_field:
-        whys = why_codes(verdicts, evidence.facts.pairs, diffs.pairs)
+        whys = verdicts.why_codes(diffs.pairs)
         # A float that fails is the same divergence whatever the tolerance.
         whys[whys == WHYS.index("ftol")] = WHYS.index("exact")
         for why in np.unique(whys).tolist():
-            yield storable(evidence.hooks[diffs.hook]), storable(diffs.field), WHYS[why]
+            yield storable(evidence.hooks[diffs.group]), storable(diffs.field), WHYS[why]
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -16,16 +16,17 @@ from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.core.errors import UsageError, did_you_mean
 from detlab.core.source import Source
 from detlab.core.summary import Case, Summary
-from detlab.explain.findings import Finding, find, findings_table
-from detlab.layouts.layout import Layout
-from detlab.traces.format.meta import Overrides, Policy, Tolerance
+from detlab.explain.findings import Finding, find
+from detlab.explain.forms import finding_json
+from detlab.judge.tolerance import POLICY_KEYS, Overrides, Policy, Tolerance
 from detlab.traces.read.columns import Problems
 from detlab.traces.read.evidence import Evidence
-from detlab.traces.result import tables
-from detlab.traces.result.baseline import Baseline, News, news
+from detlab.traces.result import export_schema, tables
+from detlab.traces.result.baseline import News, news
+from detlab.traces.result.context import CallContext
 from detlab.traces.result.coverage import HookCoverage, hook_coverage, span_text, unstated_hooks
-from detlab.traces.result.export_schema import restored_evidence, stored_evidence
 from detlab.traces.result.field_names import describe
+from detlab.traces.result.options import Options
 from detlab.traces.result.summary import hook_cases, trace_summary
 from detlab.traces.result.values_table import value_batches, values_table
 from detlab.traces.result.verdicts import Verdicts
@@ -40,26 +41,17 @@ _MAX_PROBLEMS = 10_000
 _FEW_FINDINGS = 100
 
 
-@dataclass(frozen=True)
-class Options:
-    overrides: Overrides = field(default_factory=Overrides)
-    strict_coverage: bool = False
-    validate: bool = False
-    layout: Layout = field(default_factory=Layout)
-    baseline: Baseline | None = None
-    unread_folders: tuple[str, ...] = ()
-
-
 class TraceComparison(Comparison):
     """What `compare_trace` and `replay` give."""
 
     kind = "trace"
+    migrations: ClassVar = {1: export_schema.from_format_1}
     _plotter = "detlab.views.plots.trace:draw"
     _explorer = "detlab.views.explorers.trace:TraceExplorer"
 
     def __init__(self, evidence: Evidence, options: Options) -> None:
         super().__init__([log.source for log in evidence.logs])
-        options.overrides.check_hooks(evidence.hooks)
+        options.overrides.check_names(evidence.hooks, "no log has the hook")
         self.options = options
         self.evidence = evidence.under(options.overrides)
         self.verdicts = Verdicts(self.evidence)
@@ -72,7 +64,7 @@ class TraceComparison(Comparison):
         ftol_kind: str | None = None,
     ) -> TraceComparison:
         """Judge again under the logs' policy and this tolerance, which replaces any earlier one."""
-        overrides = Overrides.parse(tolerance, ftol, ftol_kind)
+        overrides = Overrides.parse(tolerance, ftol, ftol_kind, self.options.overrides.ignore)
         return TraceComparison(self.evidence, replace(self.options, overrides=overrides))
 
     @cached_property
@@ -96,15 +88,19 @@ class TraceComparison(Comparison):
     def all_problems(self) -> tuple[Problems, list[str]]:
         return tables.all_problems(self.evidence, self.verdicts)
 
+    @property
+    def context(self) -> CallContext:
+        return CallContext(self.evidence, self.options.layout)
+
     @cached_property
     def all_findings(self) -> list[Finding]:
-        return find(self.verdicts, partial(describe, self.options.layout))
+        return find(self.verdicts, self.context)
 
     def first_findings(self, most: int) -> list[Finding]:
         """With thousands of findings, a summary should not wait for them all."""
         if "all_findings" in vars(self) or len(self.verdicts.by_field) <= max(most, _FEW_FINDINGS):
             return self.all_findings[:most]
-        return find(self.verdicts, partial(describe, self.options.layout), most)
+        return find(self.verdicts, self.context, most)
 
     @property
     def fails_strict_coverage(self) -> bool:
@@ -173,7 +169,7 @@ class TraceComparison(Comparison):
     @table
     def findings(self) -> pa.Table:
         """One row for each hook and folded path, the likely origin first."""
-        return findings_table(self.evidence, self.all_findings)
+        return tables.findings_table(self.evidence, self.all_findings)
 
     @table
     def guard_hits(self) -> pa.Table:
@@ -222,7 +218,11 @@ class TraceComparison(Comparison):
             "replay": self.evidence.replay,
             "tolerance": options.overrides.entries,
             "log_tolerance": {
-                hook: msgspec.to_builtins(policy, order="sorted")
+                hook: {
+                    key: value
+                    for key, value in msgspec.to_builtins(policy, order="sorted").items()
+                    if key in POLICY_KEYS
+                }
                 for log in self.evidence.judged_logs
                 for hook, policy in log.meta.policies.items()
                 if policy != Policy()
@@ -236,16 +236,13 @@ class TraceComparison(Comparison):
         }
 
     def stored(self) -> Stored:
-        state, kept = stored_evidence(self.evidence)
-        rest = {"options": self.options, "findings": self.all_findings}
-        return Stored(state | msgspec.to_builtins(rest), kept)
+        return export_schema.stored(self.evidence, self.options, self.all_findings)
 
     @classmethod
     def restore(cls, stored: Stored, sources: list[Source]) -> Self:
-        options = msgspec.convert(stored.state["options"], Options)
-        comparison = cls(restored_evidence(stored, sources, options.overrides), options)
-        # They may rest on a generator that only the exporting program had registered.
-        comparison.all_findings = msgspec.convert(stored.state["findings"], list[Finding])
+        evidence, options, findings = export_schema.restored(stored, sources)
+        comparison = cls(evidence, options)
+        comparison.all_findings = findings
         return comparison
 
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
@@ -270,7 +267,7 @@ class TraceComparison(Comparison):
             },
             "coverage_unstated": self.unstated,
             "coverage_contradicted": self.contradicted,
-            "findings": list(map(_finding_json, self.all_findings)),
+            "findings": list(map(finding_json, self.all_findings)),
             "new": self.news.lines if self.news else None,
             "diffs": [row | sides for row, sides in zip(texts.to_pylist(), typed, strict=True)],
             "diffs_left_out": len(self.verdicts.failed_pairs) - len(chosen),
@@ -291,10 +288,3 @@ def _coverage_json(coverage: HookCoverage) -> dict[str, Any]:
         "unlisted_writes": coverage.unlisted_writes,
         "unmodelled": msgspec.to_builtins(coverage.unmodelled),
     }
-
-
-def _finding_json(finding: Finding) -> dict[str, Any]:
-    names = ("hook", "path", "calls", "first_call_id", "cause", "detail")
-    rule = finding.condition
-    condition = rule and {"path": rule.path, "op": rule.op, "value": rule.value}
-    return {name: getattr(finding, name) for name in names} | {"condition": condition}

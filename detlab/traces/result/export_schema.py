@@ -1,64 +1,142 @@
-"""A trace's evidence as it stands in an export. Any change here is a new export format."""
+"""A trace as an export stores it. Any change here is a new export format, with a migration."""
 
+import re
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
-from detlab.core.arrays import offsets_of, slices, table_of
+from detlab.core.arrays import Array, offsets_of, slices, table_of
 from detlab.core.comparison import Stored
 from detlab.core.source import Source
+from detlab.explain.findings import Finding
+from detlab.explain.forms import restored_findings, stored_findings
 from detlab.judge.pairs import Note, Pairs
-from detlab.traces.format.meta import Meta, Overrides, parse_meta
+from detlab.judge.paths import restored_path, stored_path
+from detlab.judge.tolerance import Overrides
+from detlab.judge.types import CODE, TYPES
+from detlab.layouts.layout import Layout
+from detlab.traces.format.meta import Meta, parse_meta
 from detlab.traces.read.columns import Calls, Facts, Hits, Problems, Shape
 from detlab.traces.read.evidence import Evidence, Log
 from detlab.traces.read.log_text import KeptText
+from detlab.traces.result.baseline import Baseline
+from detlab.traces.result.options import Options
+
+_COLUMNS = {
+    "calls": (
+        "shape line call_id ts thread depth undeclared used_policy offset length answer_offset "
+        "answer_length"
+    ),
+    "pairs": "row path kind orig ours",
+    "hits": "row guard off len answer",
+    "problems": "log line invalid reason",
+}
+_SHAPE = ("log", "hook", "mode", "shim_diverged", "returns", "regions", "guards", "answer_guards")
+_NOTE = ("why", "type", "orig", "ours", "detail", "orig_json", "ours_json")
+_FORMAT_1_TYPES = [
+    "note", "bool", "i8", "i16", "i32", "i64", "enum", "json int", "u8", "u16", "u32", "u64", "ptr",
+    "f32", "f64", "json float", "json int, float", "json float, int",
+]  # fmt: skip
 
 
-def stored_evidence(evidence: Evidence) -> tuple[dict[str, Any], dict[str, pa.Table]]:
+def stored(evidence: Evidence, options: Options, findings: list[Finding]) -> Stored:
     facts = evidence.facts
     state = {
         "replay": evidence.replay,
         "metas": [log.meta.raw for log in evidence.logs],
-        "notes": list(map(msgspec.structs.astuple, facts.notes)),
-        **{pool: getattr(facts, pool) for pool in ("shapes", "paths", "guards", "reasons")},
+        "types": [kind.name for kind in TYPES],
+        "shapes": [[getattr(shape, name) for name in _SHAPE] for shape in facts.shapes],
+        "paths": list(map(stored_path, facts.paths)),
+        "notes": [[getattr(note, name) for name in _NOTE] for note in facts.notes],
+        "guards": facts.guards,
+        "reasons": facts.reasons,
+        "findings": stored_findings(findings),
+        "options": {
+            "tolerance": options.overrides.entries,
+            "ignore": options.overrides.ignore,
+            "strict_coverage": options.strict_coverage,
+            "validate": options.validate,
+            "layout": msgspec.to_builtins(options.layout),
+            "baseline": msgspec.to_builtins(options.baseline),
+            "unread_folders": options.unread_folders,
+        },
     }
     tables = {
-        name: getattr(facts, name).to_arrow() for name in ("calls", "pairs", "hits", "problems")
+        name: table_of({column: getattr(getattr(facts, name), column) for column in names.split()})
+        for name, names in _COLUMNS.items()
     }
-    frames = [frame for log in evidence.logs for frame in log.text.frames]
-    tables["text"] = table_of(
+    return Stored(state, tables | {"text": _text_table([log.text for log in evidence.logs])})
+
+
+def _text_table(texts: list[KeptText]) -> pa.Table:
+    frames = [frame for text in texts for frame in text.frames]
+    return table_of(
         {
-            "log": np.repeat(
-                np.arange(len(evidence.logs)), [len(g.text.ends) for g in evidence.logs]
-            ),
-            "end": np.array([end for log in evidence.logs for end in log.text.ends], np.int64),
+            "log": np.repeat(np.arange(len(texts)), [len(text.ends) for text in texts]),
+            "end": np.array([end for text in texts for end in text.ends], np.int64),
             "zstd": slices(b"".join(frames), offsets_of(frames)),
         }
     )
-    return state, tables
 
 
-def restored_evidence(stored: Stored, sources: list[Source], overrides: Overrides) -> Evidence:
-    state, tables = stored
+def restored(found: Stored, sources: list[Source]) -> tuple[Evidence, Options, list[Finding]]:
+    state, tables = found
+    chosen = state["options"]
+    options = Options(
+        Overrides(chosen["tolerance"], tuple(chosen["ignore"])),
+        chosen["strict_coverage"],
+        chosen["validate"],
+        msgspec.convert(chosen["layout"], Layout),
+        msgspec.convert(chosen["baseline"], Baseline | None),
+        tuple(chosen["unread_folders"]),
+    )
     logs = []
     for source, raw in zip(sources, state["metas"], strict=True):
         meta = parse_meta(raw) if raw else Meta()
-        logs.append(Log(source, meta, KeptText(), overrides.over(meta)))
+        logs.append(Log(source, meta, KeptText(), options.overrides.over(meta.policies)))
     for frame in tables["text"].to_pylist():
         text = logs[frame["log"]].text
         text.frames.append(frame["zstd"])
         text.ends.append(frame["end"])
+
+    def columns(name: str) -> dict[str, Array]:
+        return {column: tables[name][column].to_numpy() for column in _COLUMNS[name].split()}
+
+    pairs = Pairs(**columns("pairs"))
+    pairs.kind = np.array([CODE[name] for name in state["types"]], np.uint8)[pairs.kind]
     facts = Facts(
-        Calls.from_arrow(tables["calls"]),
-        Pairs.from_arrow(tables["pairs"]),
-        msgspec.convert(state["shapes"], list[Shape]),
-        state["paths"],
-        msgspec.convert(state["notes"], list[Note]),
-        Hits.from_arrow(tables["hits"]),
+        Calls(**columns("calls")),
+        pairs,
+        [Shape(**dict(zip(_SHAPE, map(_frozen, row), strict=True))) for row in state["shapes"]],
+        list(map(restored_path, state["paths"])),
+        [Note(**dict(zip(_NOTE, row, strict=True))) for row in state["notes"]],
+        Hits(**columns("hits")),
         state["guards"],
-        Problems.from_arrow(tables["problems"]),
+        Problems(**columns("problems")),
         state["reasons"],
     )
-    return Evidence(logs, facts, state["replay"])
+    return Evidence(logs, facts, state["replay"]), options, restored_findings(state["findings"])
+
+
+def _frozen(cell: Any) -> Any:
+    return tuple(cell) if isinstance(cell, list) else cell
+
+
+def from_format_1(old: Stored) -> Stored:
+    options = old.state["options"] | {"ignore": []}
+    options["tolerance"] = options.pop("overrides")["entries"]
+    paths = list(map(_format_1_steps, old.state["paths"]))
+    state = old.state | {"types": _FORMAT_1_TYPES, "paths": paths, "options": options}
+    return Stored(state, old.tables)
+
+
+def _format_1_steps(text: str) -> list[str | int]:
+    """Format 1 held a path as text. These steps print as the same text."""
+    region = re.match(r"side\.(.*?)\.after(?=$|\.|(\[[0-9]+\])+(\.|$))", text, re.DOTALL)
+    steps: list[str | int] = ["side", region[1]] if region else []
+    for part in (text[region.end(1) + 1 :] if region else text).split("."):
+        name = re.sub(r"(\[(0|[1-9][0-9]*)\])+\Z", "", part)
+        steps += [name, *map(int, re.findall("[0-9]+", part[len(name) :]))]
+    return steps

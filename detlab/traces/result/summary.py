@@ -13,6 +13,7 @@ import numpy as np
 from detlab.core.arrays import grouped
 from detlab.core.summary import NOT_CHECKED, Case, Section, Summary, list_section, table_section
 from detlab.core.text import clip, count, listing
+from detlab.explain.forms import finding_line
 from detlab.traces.read.columns import Problems
 from detlab.traces.read.evidence import Evidence
 from detlab.traces.result.field_names import spell
@@ -102,11 +103,8 @@ def _news(r: TraceComparison, rows: int) -> Iterator[Section]:
 def findings_section(r: TraceComparison, rows: int) -> Section:
     def lines() -> Iterator[str]:
         for f in r.first_findings(rows):
-            known = "[known] " if r.news and (f.hook, f.path) not in r.news.fields else ""
-            where = f"{clip(f.hook, 100)}, {clip(f.path, 100)}"
-            calls = f"{count(f.calls, 'call')} from call {f.first_call_id}"
-            cause = "cause unknown" if f.cause == "unknown" else f.cause
-            yield f"{known}{where}: {cause} in {calls}. {f.detail[0].upper()}{f.detail[1:]}."
+            known = "[known] " if r.news and (f.group, f.path) not in r.news.fields else ""
+            yield known + finding_line(f, "call")
 
     title, total = "Findings, the likely origin first", len(r.verdicts.by_field)
     return list_section(title, lines(), total=total, most=rows, where=".findings")
@@ -216,7 +214,7 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
 def hook_cases(r: TraceComparison) -> Iterator[Case]:
     findings = defaultdict(list)
     for finding in r.all_findings:
-        findings[finding.hook].append(finding)
+        findings[finding.group].append(finding)
     for hook, counts in r.verdicts.by_hook.items():
         coverage = r.hook_coverage[hook]
         faults = [f"{f.path}: {f.cause}, {f.detail}" for f in findings[hook]]

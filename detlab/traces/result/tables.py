@@ -10,21 +10,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detlab.core.arrays import Array, joined, labels, numbers, strings, table_from_rows, table_of
-from detlab.judge.pairs import (
-    CODE,
-    F32,
-    FIRST_FLOAT,
-    FIRST_MIXED,
-    FIRST_UNSIGNED,
-    KINDS,
-    NOTE,
-    TYPE_NAMES,
-    Pairs,
-    typed_json,
+from detlab.core.arrays import (
+    Array,
+    Pool,
+    joined,
+    labels,
+    numbers,
+    table_from_rows,
+    table_of,
 )
-from detlab.traces.format.schema import I64_MAX
-from detlab.traces.read.columns import Pool, Problems
+from detlab.explain.findings import Finding
+from detlab.judge.pairs import Note
+from detlab.judge.paths import Path
+from detlab.judge.ruling import WHYS
+from detlab.judge.types import I64_MAX, NOTE, PTR, TYPE_NAMES, TYPES
+from detlab.traces.format.spelling import typed_json
+from detlab.traces.read.columns import Problems
 from detlab.traces.read.evidence import IMPL_LOG, Evidence
 from detlab.traces.result.coverage import HookCoverage, hits_by_ours, span_text
 from detlab.traces.result.verdicts import Counts, Verdicts
@@ -82,53 +83,8 @@ def hooks_table(verdicts: Verdicts, coverage: dict[str, HookCoverage]) -> pa.Tab
     return table_from_rows({"log": str, "hook": str, **counted, "coverage": str}, rows)
 
 
-def _number_text(kind: int, bits: Array, ours: bool) -> pa.Array:
-    if kind == CODE["bool"]:
-        values = bits != 0
-    elif kind == CODE["ptr"]:
-        return strings(list(map(hex, bits.tolist())))
-    elif kind >= FIRST_MIXED:
-        whole = (kind == FIRST_MIXED) != ours
-        return strings([str(int(x) if whole else x) for x in bits.view(np.float64).tolist()])
-    elif kind >= FIRST_FLOAT:
-        values = bits.view(np.float64).astype(np.float32 if kind == F32 else np.float64)
-    else:
-        values = bits if kind >= FIRST_UNSIGNED else bits.view(np.int64)
-    return pc.cast(numbers(values), pa.large_string())
-
-
-def value_text(evidence: Evidence, pairs: Pairs, *, ours: bool) -> pa.Array:
-    """One side of each pair, as text that keeps every digit."""
-    pieces, place, done = [strings([])], np.empty(len(pairs), np.int64), 0
-    for kind in np.flatnonzero(np.bincount(pairs.kind)).tolist():
-        rows = np.flatnonzero(pairs.kind == kind)
-        if kind == NOTE:
-            notes = (evidence.facts.notes[i] for i in pairs.orig[rows].tolist())
-            pieces.append(strings([note.ours if ours else note.orig for note in notes]))
-        else:
-            pieces.append(_number_text(kind, (pairs.ours if ours else pairs.orig)[rows], ours))
-        place[rows] = np.arange(done, done := done + len(rows))
-    return pa.concat_arrays(pieces).take(numbers(place))
-
-
-WHYS = ("exact", "ftol", "type", "len", "missing", "extra", "hash", "err")
-
-
-def why_codes(verdicts: Verdicts, pairs: Pairs, chosen: Array | slice = slice(None)) -> Array:
-    """Each chosen pair's position in `WHYS`."""
-    facts, kind = verdicts.evidence.facts, pairs.kind[chosen]
-    codes, real, noted = np.zeros(len(kind), np.int8), kind >= FIRST_FLOAT, kind == NOTE
-    if real.any():
-        shape = facts.calls.shape[pairs.row[chosen][real]]
-        mixed = (kind[real] >= FIRST_MIXED) & ~verdicts.is_numeric[shape]
-        codes[real] = np.where(mixed, WHYS.index("type"), verdicts.is_tolerant[shape])
-    if noted.any():
-        codes[noted] = [WHYS.index(facts.notes[i].why) for i in pairs.orig[chosen][noted].tolist()]
-    return codes
-
-
 def diffs_table(
-    verdicts: Verdicts, chosen: Array, describe: Callable[[str, Any], str | None]
+    verdicts: Verdicts, chosen: Array, describe: Callable[[Path, Note], str | None]
 ) -> pa.Table:
     """`describe` gives the detail of a note at a path."""
     evidence, facts = verdicts.evidence, verdicts.evidence.facts
@@ -137,17 +93,17 @@ def diffs_table(
     notes = [facts.notes[i] for i in pairs.orig[noted].tolist()]
     note_of = np.cumsum(noted) - 1
     details = map(describe, (facts.paths[i] for i in pairs.path[noted].tolist()), notes)
-    field_names, field_of = evidence.fields
+    table = verdicts.table
     # Arrow lets go of the interpreter lock, and a million diffs are a lot of text.
     with ThreadPoolExecutor(4) as threads:
-        texts = [threads.submit(value_text, evidence, pairs, ours=ours) for ours in (False, True)]
+        texts = [threads.submit(pairs.text, side, facts.notes) for side in ("orig", "ours")]
         identity = threads.submit(_identity, evidence, pairs.row)
-        path = labels(facts.paths, pairs.path)
-        why = labels(WHYS, why_codes(verdicts, pairs))
+        path = labels(table.path_texts, pairs.path)
+        why = labels(WHYS, verdicts.why_codes(chosen))
         types = [*TYPE_NAMES, *(note.type for note in notes)]
         rest = {
-            "type": labels(types, np.where(noted, len(KINDS) + note_of, pairs.kind)),
-            "field": labels(field_names, field_of[pairs.path]),
+            "type": labels(types, np.where(noted, len(TYPES) + note_of, pairs.kind)),
+            "field": labels(table.field_texts, table.fields[1][pairs.path]),
             "detail": labels(list(details), note_of, noted),
         }
     values = {"path": path, "why": why, "orig": texts[0].result(), "ours": texts[1].result()}
@@ -167,9 +123,11 @@ def typed_sides(evidence: Evidence, chosen: Array, texts: pa.Table) -> Iterator[
 
 
 def _number(kind: int, text: str) -> Any:
-    if FIRST_FLOAT <= kind < FIRST_MIXED or text.endswith(("inf", "nan")):
+    if (TYPES[kind].storage == "float" and not TYPES[kind].whole_side) or text.endswith(
+        ("inf", "nan")
+    ):
         return float(text)
-    return int(text, 16) if kind == CODE["ptr"] else json.loads(text)
+    return int(text, 16) if kind == PTR else json.loads(text)
 
 
 def guard_hits_table(evidence: Evidence, name_field: FieldNamer) -> pa.Table:
@@ -264,3 +222,17 @@ def problems_table(evidence: Evidence, problems: Problems, reasons: list[str]) -
             ),
         }
     )
+
+
+def findings_table(evidence: Evidence, findings: list[Finding]) -> pa.Table:
+    numbers = {"calls": np.int64, "first_call_id": call_ids(evidence).dtype}
+    texts = dict.fromkeys(["cause", "detail", "condition", "log"], str)
+    rows = (
+        (
+            *(f.group, f.path, f.rows, f.first_id, f.cause, f.detail),
+            f.condition and str(f.condition),
+            evidence.log_names[evidence.log_of[evidence.facts.pairs.row[f.first_pair]]],
+        )
+        for f in findings
+    )
+    return table_from_rows({"hook": str, "path": str} | numbers | texts, rows)

@@ -10,8 +10,9 @@ import numpy as np
 from detlab.core.arrays import Array, grouped
 from detlab.core.errors import UsageError, did_you_mean
 from detlab.io.workers import ordered_map
-from detlab.judge.pairs import CODE, PTR
-from detlab.traces.format.decode import REFUSALS, decode_valid, split_lines
+from detlab.judge.json_text import REFUSALS
+from detlab.judge.types import is_integer
+from detlab.traces.format.decode import decode_valid, split_lines
 from detlab.traces.format.schema import Call, Value
 from detlab.traces.read.evidence import Evidence, as_chunk
 from detlab.traces.read.flatten import flatten
@@ -45,11 +46,11 @@ def _ticks_in(text: bytes, path: str) -> tuple[Array, list[str]]:
             for arg in call.args:
                 arg.n = None
     leaves, ticks = flatten((call, None) for call in calls), np.full(len(calls), NO_TICK)
-    if path in leaves.paths:
-        found = leaves.columns.take(leaves.columns.path == leaves.paths.index(path))
-        found = found.take((found.kind > CODE["bool"]) & (found.kind < PTR))
-        ticks[found.call] = found.bits.view(np.int64)
-    return ticks, leaves.paths
+    found, paths = leaves.columns, list(map(str, leaves.paths))
+    if path in paths:
+        found = found.take((found.path == paths.index(path)) & is_integer(found.kind))
+        ticks[found.row] = found.bits.view(np.int64)
+    return ticks, paths
 
 
 def call_ticks(evidence: Evidence, where: str, first_tick: int = 0) -> Array:
@@ -82,7 +83,10 @@ def _from_argument(evidence: Evidence, path: str) -> Array:
     results = list(ordered_map(_ticks_in, tasks()))
     if not any((ticks != NO_TICK).any() for ticks, _ in results):
         known = dict.fromkeys(
-            [*(p for _, paths in results for p in paths if "args" in p), *evidence.hooks]
+            [
+                *(p for _, paths in results for p in paths if p.startswith("args") and p != "args"),
+                *evidence.hooks,
+            ]
         )
         raise UsageError(f"tick: no hook or integer argument {path!r}{did_you_mean(path, known)}")
     return np.concatenate([ticks for ticks, _ in results])

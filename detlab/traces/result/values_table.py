@@ -9,10 +9,10 @@ import pyarrow as pa
 from detlab.core.arrays import Array, numbers, strings, table_of
 from detlab.core.errors import InputError
 from detlab.io.workers import ordered_map, progress
-from detlab.judge.jsondiff import TooDeepError
-from detlab.judge.pairs import CODE, FIRST_FLOAT, FIRST_UNSIGNED, NOTE
+from detlab.judge.json_text import TooDeepError
+from detlab.judge.types import BOOL, NOTE, PTR, is_float, is_integer, is_signed
 from detlab.traces.read.evidence import Evidence, as_chunk
-from detlab.traces.read.flatten import FORMS, Leaves, flatten_text
+from detlab.traces.read.flatten import FORMS, CallLeaves, flatten_text
 from detlab.traces.result.tables import call_ids
 
 
@@ -43,22 +43,22 @@ def _coded(pool: list[str], codes: Array, valid: Array | None = None) -> pa.Arra
     return pa.DictionaryArray.from_arrays(numbers(codes.astype(np.int32), valid), strings(pool))
 
 
-def _batch(evidence: Evidence, leaves: Leaves, batch: Array, ids: Array) -> pa.Table:
+def _batch(evidence: Evidence, leaves: CallLeaves, batch: Array, ids: Array) -> pa.Table:
     found = leaves.columns
-    kind, bits, rows = found.kind, found.bits, batch[found.call]
+    kind, bits, rows = found.kind, found.bits, batch[found.row]
     signed = bits.view(np.int64)
-    whole = (kind > CODE["bool"]) & (kind < FIRST_FLOAT)
+    whole = is_integer(kind) | (kind == PTR)
     return table_of(
         {
             "log": _coded(evidence.log_names, evidence.log_of[rows]),
             "call_id": ids[rows],
             "hook": _coded(evidence.hooks, evidence.hook_of[rows]),
-            "path": _coded(leaves.paths, found.path),
-            "type": _coded([name for name, _ in FORMS], found.form),
-            "int": numbers(signed, whole & ((kind < FIRST_UNSIGNED) | (signed >= 0))),
-            "uint": numbers(bits, whole & ((kind >= FIRST_UNSIGNED) | (signed >= 0))),
-            "float": numbers(bits.view(np.float64), kind >= FIRST_FLOAT),
-            "bool": numbers(bits != 0, kind == CODE["bool"]),
+            "path": _coded(list(map(str, leaves.paths)), found.path),
+            "type": _coded([name for name, _ in FORMS], leaves.form),
+            "int": numbers(signed, whole & (is_signed(kind) | (signed >= 0))),
+            "uint": numbers(bits, whole & (~is_signed(kind) | (signed >= 0))),
+            "float": numbers(bits.view(np.float64), is_float(kind)),
+            "bool": numbers(bits != 0, kind == BOOL),
             "text": _coded(leaves.texts, signed, (kind == NOTE) & (signed >= 0)),
         }
     )

@@ -1,6 +1,5 @@
 """One call as HTML: its arguments, and before, original and ours as a tree."""
 
-import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 from html import escape
@@ -10,13 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detlab.core.arrays import Array
-from detlab.judge.jsondiff import open_level
-from detlab.judge.judge import float_pairs
-from detlab.judge.pairs import FIRST_FLOAT, PTR, show
-from detlab.judge.paths import fold
-from detlab.traces.format.schema import Bytes, Call, Enum, Json, List, Record, Set
+from detlab.judge.paths import Path, Step
+from detlab.judge.types import PTR, is_float
+from detlab.traces.format.places import (
+    ARGS,
+    CALL,
+    HOOK,
+    RET,
+    after,
+    argument_steps,
+    child_path,
+    children,
+)
+from detlab.traces.format.schema import Bytes, Call, Enum, List, Set
+from detlab.traces.format.spelling import show
 from detlab.traces.read.evidence import Evidence
-from detlab.traces.read.flatten import argument_paths
 from detlab.traces.result.comparison import CALL_STATES, TraceComparison
 from detlab.traces.result.field_names import spell
 from detlab.views.cells import cell_text, from_the_difference
@@ -48,22 +55,6 @@ def callers(evidence: Evidence, row: int) -> list[int]:
         if len(chain) == _MOST_DEPTH:
             break
     return chain[::-1]
-
-
-def _children(value: Any) -> dict[str, Any]:
-    """By the text that each adds to the path."""
-    if type(value) is Record:
-        return {f".v.{name}": member for name, member in value.v.items()}
-    if type(value) in (List, Set):
-        return {f".v[{i}]": member for i, member in enumerate(value.v)}
-    level = open_level(value.v) if type(value) is Json else None
-    if isinstance(level, dict):
-        return {f".{name}": Json(member) for name, member in level.items()}
-    return (
-        {f"[{i}]": Json(member) for i, member in enumerate(level)}
-        if isinstance(level, list)
-        else {}
-    )
 
 
 def _shown(value: Any) -> str:
@@ -113,48 +104,41 @@ class _Tree:
         self.unordered = r.verdicts.policies[facts.calls.shape[row]].unordered
         start, stop = (int(facts.pairs.row.searchsorted(row, side)) for side in ("left", "right"))
         places = np.arange(start, stop)
-        names, field_of = r.evidence.fields
+        names, field_of = r.verdicts.table.field_texts, r.verdicts.table.fields[1]
         wanted = field_of[facts.pairs.path[places]] == (
             names.index(focus) if focus in names else -1
         )
         places = places[np.lexsort((~wanted, ~r.verdicts.failed[places]))[:_MOST_PAIRS]]
-        self.remarks: dict[str, tuple[bool, str]] = {}
-        self.partners: dict[str, str | None] = {}
+        self.remarks: dict[Path, tuple[bool, str]] = {}
+        self.partners: dict[Path, str | None] = {}
         """Ours, as the pairing of a set chose it."""
-        self.extras: dict[str, list[str]] = defaultdict(list)
+        self.extras: dict[Path, list[Step]] = defaultdict(list)
         """The fields that only ours has, under each struct."""
-        ulps = float_pairs(facts.pairs, places).ulps
+        ulps = facts.pairs.floats(places).ulps
         rows = r.diffs_of(places).to_pylist()
         for diff, place, steps in zip(rows, places.tolist(), ulps.tolist(), strict=True):
             failed, kind = bool(r.verdicts.failed[place]), facts.pairs.kind[place]
             remark = ": ".join(
                 filter(None, [diff["why"] * (diff["why"] not in ("exact", "ftol")), diff["detail"]])
             )
-            if kind >= FIRST_FLOAT and np.isfinite(steps) and diff["why"] != "type":
+            if is_float(kind) and np.isfinite(steps) and diff["why"] != "type":
                 remark = f"{steps:,.0f} ULP apart" + ("" if failed else ", within tolerance")
             elif kind == PTR and not failed:
                 remark = "pointers differ; the policy ignores that"
             path = facts.paths[facts.pairs.path[place]]
             self.remarks[path], self.partners[path] = (failed, remark), diff["ours"]
             if diff["why"] == "extra":
-                parent, joint, name = path.rpartition(".v.")
-                self.extras[parent] += [joint + name] * (diff["type"] != "json")
-        self.failing = sorted(path for path, (failed, _) in self.remarks.items() if failed)
-
-    def _holds_diff(self, path: str) -> bool:
-        for prefix in (f"{path}.", f"{path}["):
-            at = bisect.bisect_left(self.failing, prefix)
-            if at < len(self.failing) and self.failing[at].startswith(prefix):
-                return True
-        return False
+                self.extras[Path(path[:-2])] += path[-1:] * (diff["type"] != "json")
+        self.failing = [path for path, (failed, _) in self.remarks.items() if failed]
+        self.holders = {parent for path in self.failing for parent in path.parents()}
 
     def members(
-        self, members: dict[str, Member], depth: int, paired: bool = False
+        self, members: dict[Path, Member], depth: int, paired: bool = False
     ) -> Iterator[str]:
         """By path. Long lists keep the rows that differ."""
         agreeing = hidden = 0
         for path, (name, *values) in members.items():
-            differs = self.remarks.get(path, (False,))[0] or self._holds_diff(path)
+            differs = self.remarks.get(path, (False,))[0] or path in self.holders
             agreeing += not differs
             if self.room <= (-_MOST_ROWS if differs else 0) or (
                 not differs and agreeing > _MOST_AGREEING
@@ -165,7 +149,7 @@ class _Tree:
         if hidden:
             yield f'<div class="dl-faint">{"&nbsp;" * 2 * depth}... {hidden:,} more not shown</div>'
 
-    def _node(self, path: str, name: str, values: list[Any], depth: int, paired: bool) -> str:
+    def _node(self, path: Path, name: str, values: list[Any], depth: int, paired: bool) -> str:
         self.room -= 1
         failed, remark = self.remarks.get(path, (False, ""))
         texts = list(map(_shown, values))
@@ -174,7 +158,7 @@ class _Tree:
             texts[0] = ""
         if ours is None:
             texts[2] = self.partners.get(path, texts[1] * paired) or ""
-        is_set = type(orig) is Set or (type(orig) is List and fold(path) in self.unordered)
+        is_set = type(orig) is Set or (type(orig) is List and path.matches(self.unordered))
         # Under a diff of type, length or presence, ours cannot be told from the original.
         inside_set = not failed and (paired or (is_set and ours is not None))
         if failed:
@@ -187,15 +171,14 @@ class _Tree:
         content = f"<span {place}>{mark}{text(name)}</span>{cells}{note}"
         style = "dl-row dl-differs" if failed else "dl-row"
         levels = [
-            {} if depth > _MOST_DEPTH else _children(v)
+            {} if depth > _MOST_DEPTH else dict(children(v))
             for v in (before, orig, None if inside_set else ours)
         ]
         steps = {**levels[1], **levels[2]} or levels[0]
         steps |= dict.fromkeys(self.extras.get(path, ()))
-        prefix = "." if type(present) is Json else ".v"
         members = {
-            path + step: Member(
-                step.removeprefix(prefix).lstrip("."), *(v.get(step) for v in levels)
+            child_path(path, present, step): Member(
+                str(Path([step])), *(v.get(step) for v in levels)
             )
             for step in steps
         }
@@ -203,7 +186,7 @@ class _Tree:
         if not body:
             return f'<div class="{style}">{content}</div>'
         small = not depth and not self.failing and len(steps) < _OPEN_MEMBERS
-        opened = " open" * (failed or small or self._holds_diff(path))
+        opened = " open" * (failed or small or path in self.holders)
         return f'<details{opened}><summary class="{style}">{content}</summary>{body}</details>'
 
 
@@ -214,7 +197,7 @@ def _context(r: TraceComparison, row: int, call: Call, ours: Any, tree: _Tree) -
     if chain := callers(evidence, row):
         names = (f"{evidence.hooks[evidence.hook_of[c]]} (call {calls.call_id[c]})" for c in chain)
         yield f"called from {' > '.join(names)}"
-    for path in tree.remarks.keys() & {"call", "hook"}:
+    for path in tree.remarks.keys() & {CALL, HOOK}:
         yield f"{path}: {tree.remarks[path][1] or tree.partners[path]}"
     for whose, record in (("", call), ("ours: ", ours)):
         for hit in islice(getattr(getattr(record, "coverage", None), "undeclared", ()), 16):
@@ -222,14 +205,14 @@ def _context(r: TraceComparison, row: int, call: Call, ours: Any, tree: _Tree) -
             yield f"{whose}undeclared write at {spelled}"
 
 
-def _outputs(orig: Any, ours: Any) -> dict[str, Member]:
+def _outputs(orig: Any, ours: Any) -> dict[Path, Member]:
     """Either side may be None."""
     ret = Member("ret", None, orig and orig.ret, ours and ours.ret)
-    outputs = {"ret": ret} if ret.orig or ret.ours else {}
+    outputs = {RET: ret} if ret.orig or ret.ours else {}
     sides: list[dict[str, Any]] = [side.side if side else {} for side in (orig, ours)]
     for name, region in (sides[1] | sides[0]).items():
         afters = (side[name].after if name in side else None for side in sides)
-        outputs[f"side.{name}.after"] = Member(name, region.before, *afters)
+        outputs[after(name)] = Member(name, region.before, *afters)
     return outputs
 
 
@@ -241,8 +224,10 @@ def call_html(r: TraceComparison, row: int, focus: str | None = None) -> str:
     sides = (call, ours) if compared else (None, call) if call.mode == "replace" else (call, None)
     results = "".join(tree.members(_outputs(*sides), 0))
     tree.room = _MOST_ROWS
-    paths = argument_paths(call.args)
-    arguments = {p: Member(p, arg, None, None) for p, arg in zip(paths, call.args, strict=True)}
+    paths = map(ARGS.child, argument_steps(call.args))
+    arguments = {
+        p: Member(str(p), arg, None, None) for p, arg in zip(paths, call.args, strict=True)
+    }
     heading = f"Call {call.call_id} of {call.hook}: {state}"
     head = "".join(f"<span>{name}</span>" for name in ("", "before", "original", "ours"))
     lines = (f'<div class="dl-faint">{text(x)}</div>' for x in _context(r, row, call, ours, tree))

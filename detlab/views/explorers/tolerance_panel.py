@@ -10,9 +10,8 @@ import ipywidgets as widgets
 import numpy as np
 
 from detlab.core.errors import UsageError
-from detlab.judge.judge import float_pairs
-from detlab.judge.pairs import FIRST_MIXED
-from detlab.traces.format.meta import FTOL_KINDS, Overrides, Policy
+from detlab.judge.tolerance import FTOL_KINDS, Overrides, Policy
+from detlab.judge.types import is_float, is_mixed
 from detlab.views.explorers.base import controls, markup, set_notice
 from detlab.views.html import scoped, text
 
@@ -92,13 +91,13 @@ class TolerancePanel:
     def _advise(self) -> None:
         r, hook, policy = self._explorer.result, self._hook, self._policy
         evidence, pairs = r.evidence, r.evidence.facts.pairs
-        chosen = evidence.judge.real & ((pairs.kind < FIRST_MIXED) | (self.kind.value == "numeric"))
+        chosen = is_float(pairs.kind) & (~is_mixed(pairs.kind) | (self.kind.value == "numeric"))
         if hook is not None:
             chosen &= evidence.hook_of.take(pairs.row) == hook
         any_float = chosen.any()
         finite = np.isfinite(pairs.orig.view(np.float64)) & np.isfinite(pairs.ours.view(np.float64))
         hopeless = (chosen & ~finite).any()
-        floats = float_pairs(pairs, np.flatnonzero(chosen := chosen & finite))
+        floats = pairs.floats(np.flatnonzero(chosen := chosen & finite))
         smallest = {kind: floats.smallest_ftol(kind) for kind in FTOL_KINDS[:3]}
         self._smallest = smallest.get(self.kind.value, smallest["abs"]) if chosen.any() else None
         self._use.disabled = self._smallest is None

@@ -12,14 +12,13 @@ from detlab.core.errors import UsageError, did_you_mean
 from detlab.core.summary import Summary
 from detlab.core.text import count
 from detlab.judge.paths import fold
-from detlab.traces.format.meta import Tolerance
+from detlab.judge.ruling import WHYS, FieldDiffs
+from detlab.judge.tolerance import Tolerance
 from detlab.traces.result import summary as wording
-from detlab.traces.result import tables
 from detlab.traces.result.comparison import TraceComparison
 from detlab.traces.result.coverage import span_text
 from detlab.traces.result.ticks import call_ticks
 from detlab.traces.result.values_table import values_table
-from detlab.traces.result.verdicts import FieldDiffs
 from detlab.views.cells import cell_text
 from detlab.views.explorers import trace_rows
 from detlab.views.explorers.base import (
@@ -58,7 +57,7 @@ class TraceExplorer(Explorer):
         self.field: FieldDiffs | None = None
         self.row: int | None = None
         self._view = Filtered(r, Filters(), self._ticks)
-        self._findings = {(f.hook, f.path): f for f in r.first_findings(_MOST_FINDINGS)}
+        self._findings = {(f.group, f.path): f for f in r.first_findings(_MOST_FINDINGS)}
         self._hook_order: list[int] = []
         self._fields: list[FieldDiffs] = []
         self._verdict, self._notice, self._finding = markup(), markup(), markup()
@@ -131,7 +130,7 @@ class TraceExplorer(Explorer):
         self.filters = {
             "hook": box("filter hooks", 150),
             "path": box("filter paths", 150),
-            "reason": choice("any reason", [(why, why) for why in tables.WHYS]),
+            "reason": choice("any reason", [(why, why) for why in WHYS]),
             "log": choice("every log", [(cell_text(name), i) for i, name in enumerate(logs)]),
             "tick": box("tick", 90),
         }
@@ -185,12 +184,12 @@ class TraceExplorer(Explorer):
         row = None if call_id is None else self._row_of(call_id, hook_id)
         hook_id = hook_id if row is None else int(evidence.hook_of[row])
         if path is not None:
-            fields = [diffs for diffs in self._view.fields if hook_id in (None, diffs.hook)]
+            fields = [diffs for diffs in self._view.fields if hook_id in (None, diffs.group)]
             if not (found := [diffs for diffs in fields if diffs.field == fold(path)]):
                 raise UsageError(
                     f"no diff at {path!r}{did_you_mean(path, (d.field for d in fields))}"
                 )
-            hook_id = found[0].hook
+            hook_id = found[0].group
         if hook_id is not None:
             self.open_hook(hook_id, path and fold(path), row)
 
@@ -263,8 +262,8 @@ class TraceExplorer(Explorer):
 
     def _cause(self, diffs: FieldDiffs) -> Any:
         """A finding holds only for the calls that it was made from."""
-        finding = self._findings.get((self.result.evidence.hooks[diffs.hook], diffs.field))
-        unchanged = self.result is self._first or (finding and finding.calls == len(diffs.rows))
+        finding = self._findings.get((self.result.evidence.hooks[diffs.group], diffs.field))
+        unchanged = self.result is self._first or (finding and finding.rows == len(diffs.rows))
         return finding if unchanged else None
 
     def open_hook(
@@ -280,7 +279,7 @@ class TraceExplorer(Explorer):
         rank = {key: position for position, key in enumerate(self._findings)}
         name = "" if hook is None else self.result.evidence.hooks[hook]
         self._fields = sorted(
-            (d for d in self._view.fields if d.hook == hook),
+            (d for d in self._view.fields if d.group == hook),
             key=lambda d: rank.get((name, d.field), len(rank)),
         )
         self.paths.show(trace_rows.paths(self._view, hook, self._fields, self._cause))

@@ -1,14 +1,13 @@
 """Which diffs and calls the trace explorer's filters leave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from detlab.core.arrays import Array, run_starts
+from detlab.judge.ruling import WHYS, FieldDiffs
 from detlab.traces.result.comparison import TraceComparison
-from detlab.traces.result.tables import WHYS, why_codes
-from detlab.traces.result.verdicts import FieldDiffs
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,12 @@ class Filtered:
         filters, facts, found = self.filters, self.r.evidence.facts, []
         wanted = filters.path.casefold()
         exact = (
-            np.array([wanted in path.casefold() for path in facts.paths], bool) if wanted else None
+            np.array([wanted in path.casefold() for path in self.r.verdicts.table.path_texts], bool)
+            if wanted
+            else None
         )
         for diffs in self.r.verdicts.by_field:
-            if diffs.hook not in self._named:
+            if diffs.group not in self._named:
                 continue
             pairs = diffs.pairs
             if exact is not None and wanted not in diffs.field.casefold():
@@ -54,14 +55,12 @@ class Filtered:
             if self.in_view is not None:
                 pairs = pairs[self.in_view[facts.pairs.row[pairs]]]
             if filters.reason:
-                pairs = pairs[
-                    why_codes(self.r.verdicts, facts.pairs, pairs) == WHYS.index(filters.reason)
-                ]
+                pairs = pairs[self.r.verdicts.why_codes(pairs) == WHYS.index(filters.reason)]
             if len(pairs) == len(diffs.pairs):
                 found.append(diffs)
             elif len(pairs):
                 rows = facts.pairs.row[pairs]
-                found.append(FieldDiffs(diffs.hook, diffs.field, pairs, rows[run_starts(rows)]))
+                found.append(replace(diffs, pairs=pairs, rows=rows[run_starts(rows)]))
         return found
 
     @cached_property
@@ -87,7 +86,9 @@ class Filtered:
     @cached_property
     def hooks(self) -> list[int]:
         """The hooks in view, in the order in which they first diverge."""
-        order = dict.fromkeys(diffs.hook for diffs in sorted(self.fields, key=lambda d: d.pairs[0]))
+        order = dict.fromkeys(
+            diffs.group for diffs in sorted(self.fields, key=lambda d: d.pairs[0])
+        )
         if not (self.filters.path or self.filters.reason):
             calls = self.per_hook()
             order |= {h: None for h in sorted(self._named) if calls[h] or self.in_view is None}

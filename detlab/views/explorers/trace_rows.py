@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from detlab.core.arrays import Array
-from detlab.judge.pairs import FIRST_FLOAT, FIRST_UNSIGNED, NOTE
+from detlab.judge.ruling import FieldDiffs
 from detlab.traces.result import tables
 from detlab.traces.result.comparison import AGREES, CALL_STATES, TraceComparison
 from detlab.traces.result.ticks import NO_TICK
-from detlab.traces.result.verdicts import FieldDiffs
 from detlab.views.explorers.grid import Rows
 from detlab.views.explorers.trace_filter import Filtered
 
@@ -106,30 +105,18 @@ def diverging_calls(r: TraceComparison, diffs: FieldDiffs, ticks: Array | None) 
 
     def by_value(bits: Array) -> Callable[[Array], Array]:
         def key(rows: Array) -> Array:
-            kind, own = pairs.kind[chosen := first_diffs(rows)], bits[chosen]
-            if (kind == NOTE).any():
-                ours = bits is pairs.ours
-                return np.array(
-                    [
-                        str(t)
-                        for t in tables.value_text(
-                            r.evidence, pairs.take(chosen), ours=ours
-                        ).to_pylist()
-                    ]
-                )
-            first = kind[0] if len(kind) else NOTE
-            return own.view(
-                np.float64
-                if first >= FIRST_FLOAT
-                else np.int64
-                if first < FIRST_UNSIGNED
-                else np.uint64
-            )
+            values = pairs.take(first_diffs(rows)).python_values(r.verdicts.table.notes)
+            keys = [
+                (1, str(v)) if v is None or isinstance(v, str) else (v != v, v if v == v else "")
+                for v in values[bits is pairs.ours]
+            ]
+            rank = {key: position for position, key in enumerate(sorted(set(keys)))}
+            return np.array([rank[key] for key in keys])
 
         return key
 
     keys = identity | {
-        "why": lambda rows: tables.why_codes(r.verdicts, pairs, first_diffs(rows)),
+        "why": lambda rows: r.verdicts.why_codes(first_diffs(rows)),
         "original": by_value(pairs.orig),
         "ours": by_value(pairs.ours),
     }

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from detlab.core.arrays import Array
-from detlab.explain.sample import OpenedCalls, lottery, python_values
-from detlab.judge.pairs import NOTE
+from detlab.explain.sample import OpenedRows, lottery
+from detlab.judge.types import NOTE, python_values
 from detlab.views.explorers.base import live_figure
 from detlab.views.plots.figure import ACCENT, AGREE, DIFFER, label, plain
 from detlab.views.plots.strips import place_axes
@@ -74,7 +74,7 @@ class ValuesPanel:
         )
         self._points = rows = pairs.row
         if diffs and len(pairs):
-            peers = evidence.compared_rows(diffs.hook)  # a replace record holds ours
+            peers = evidence.compared_rows(diffs.group)  # a replace record holds ours
             room = int(
                 np.clip(_CONTEXT_BYTES / facts.calls.length[peers[:100]].mean(), 4, _MOST_POINTS)
             )
@@ -82,7 +82,9 @@ class ValuesPanel:
             # Where something is absent or of another type, this path may not have been compared.
             others = others[~np.isin(others, facts.pairs.row[facts.pairs.kind == NOTE])]
             # The other calls hold no pair, so their lines are opened, at the first diff's path.
-            found = OpenedCalls(evidence, others).values(others, facts.paths[pairs.path[0]])
+            found = OpenedRows(self._explorer.result.context, others).values(
+                others, facts.paths[pairs.path[0]]
+            )
             context = [value if isinstance(value, int | float) else np.nan for value in found]
             rows, orig = np.concatenate([others, rows]), np.concatenate([context, orig])
             sampled = len(peers) > room or len(diffs.pairs) > len(pairs)

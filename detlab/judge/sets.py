@@ -6,8 +6,7 @@ a poor choice could show a false difference but never hide a real one.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from ctypes import c_float
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -15,11 +14,9 @@ import numpy as np
 
 from detlab.core.arrays import Array, ranges
 from detlab.judge.floats import FloatPairs
-from detlab.judge.jsondiff import parse_json
-from detlab.judge.paths import fold
-from detlab.traces.format.diagnose import InvalidRecord
-from detlab.traces.format.meta import Policy
-from detlab.traces.format.schema import F32, F64, I64, Bytes, Enum, Json, List, Ptr, Record, Set
+from detlab.judge.paths import Key, Path, Step
+from detlab.judge.tolerance import Policy
+from detlab.judge.types import JSON_SAFE
 
 MAX_CANDIDATES = 20_000_000
 MAX_NESTED_CANDIDATES = 100_000
@@ -39,47 +36,39 @@ class Outline:
         self.loose = False
         """Set when close `floats` do not prove agreement, as in a set inside the set."""
 
-    def text(self, value: Any, path: str = "") -> str:
-        kind = type(value)
-        if kind is F32 or kind is F64:
-            number = c_float(float(value.v)).value if kind is F32 else float(value.v)
-            return f"{value.t}{self._float(number, kind is F32)}"
-        if kind is Record:
-            fields = sorted(value.v.items())
-            return f"{{{','.join(f'{k!r}:' + self.text(v, f'{path}.v.{k}') for k, v in fields)}}}"
-        if kind is List or kind is Set:
-            start = len(self.floats)
-            members = [self.text(member, f"{path}.v[*]") for member in value.v]
-            if kind is Set or path in self.policy.unordered:
-                members.sort()
-                self.floats[start:] = sorted(self.floats[start:])
-                self.loose |= len(self.floats) - start > 1
-            return f"{value.t}[{','.join(members)}]"
-        if kind is Ptr:
-            return f"ptr{value.v if self.policy.ptr == 'exact' else bool(value.v)}"
-        if kind is I64 or kind is Enum:
-            return f"{value.t}:{int(value.v)}"
-        if kind is Bytes:
-            return f"bytes{value.n}:{value.sha256}"
-        if kind is Json:
-            return f"json{self._json(parse_json(value.v))}"
-        return f"{value.t}:{value.v!r}"
+    def text(self, value: Any, path: Path) -> str:
+        """Of parsed JSON. A subclass may take other values."""
+        if isinstance(value, dict):
+            return self._members(((Key(k), value[k]) for k in sorted(value)), path)
+        if isinstance(value, list):
+            return self._elements(value, path, unordered=path.matches(self.policy.unordered))
+        if type(value) is int and self.policy.ftol_kind == "numeric" and abs(value) <= JSON_SAFE:
+            self.loose = True
+            return self._float(float(value), True)
+        return self._float(value, True) if type(value) is float else repr(value)
+
+    def _member(self, value: Any, path: Path, step: Step) -> str:
+        if self.policy.ignore or self.policy.unordered:  # else no path is looked at
+            path = path.child(step)
+        return "" if path.is_under(self.policy.ignore) else f"{step!r}:{self.text(value, path)},"
+
+    def _members(self, members: Iterable[tuple[Step, Any]], path: Path) -> str:
+        return f"{{{''.join(self._member(member, path, step) for step, member in members)}}}"
+
+    def _elements(self, elements: Iterable[Any], path: Path, *, unordered: bool) -> str:
+        start = len(self.floats)
+        texts = [self._member(element, path, ...) for element in elements]
+        if unordered:
+            texts.sort()
+            self.floats[start:] = sorted(self.floats[start:])
+            self.loose |= len(self.floats) - start > 1
+        return f"[{''.join(texts)}]"
 
     def _float(self, number: float, single: bool) -> str:
         if not self.policy.ftol or not math.isfinite(number):
             return repr(number + 0.0)  # -0.0 + 0.0 is 0.0
         self.floats.append((single, number))
         return "~"
-
-    def _json(self, value: Any) -> str:
-        if isinstance(value, dict):
-            return f"{{{','.join(f'{k!r}:' + self._json(value[k]) for k in sorted(value))}}}"
-        if isinstance(value, list):
-            return f"[{','.join(map(self._json, value))}]"
-        if type(value) is int and self.policy.ftol_kind == "numeric" and abs(value) <= 2**53:
-            self.loose = True
-            return self._float(float(value), True)
-        return self._float(value, True) if type(value) is float else repr(value)
 
 
 _Element = tuple[Any, ...]
@@ -89,12 +78,15 @@ _Element = tuple[Any, ...]
 def partners(
     orig: Sequence[Any],
     ours: Sequence[Any],
-    path: str,
-    policy: Policy,
+    path: Path,
+    outline: Outline,
     agree: Callable[[int, int], bool],
 ) -> list[int]:
-    """For each element of `orig`, its partner's position in the equally long `ours`."""
-    outline, inner = Outline(policy), f"{fold(path)}.v[*]"
+    """For each element of `orig`, its partner's position in the equally long `ours`.
+
+    `path` is that of the elements, and `agree` judges two of them by their positions.
+    """
+    policy, inner = outline.policy, path.folded()
     buckets: dict[str, tuple[list[_Element], list[_Element], list[tuple[bool, float]]]] = {}
     for side, members in enumerate((orig, ours)):
         for position, member in enumerate(members):
@@ -179,8 +171,8 @@ def _match(
     return _match_by_flow(twins_a, twins_b, i[edges], j[edges])
 
 
-def _too_many(limit: int) -> InvalidRecord:
-    return InvalidRecord(
+def _too_many(limit: int) -> ValueError:
+    return ValueError(
         f"a set has over {limit:,} possible pairings within tolerance, which is the limit; "
         "give its elements an exact field, or tighten the tolerance"
     )
