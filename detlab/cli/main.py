@@ -1,10 +1,13 @@
 """The entry point: picks a subcommand, and turns every way of ending into an exit code."""
 
+import glob
 import io
+import os
 import pkgutil
 import signal
 import sys
 import traceback
+from collections.abc import Sequence
 from typing import NoReturn
 
 import click
@@ -12,6 +15,7 @@ import click
 from detlab import kinds
 from detlab._version import __version__
 from detlab.cli.comparers import comparing_command
+from detlab.cli.verdict_files import VerdictFiles
 from detlab.core.errors import DetlabError
 from detlab.core.keywords import in_command
 
@@ -34,10 +38,26 @@ class _Commands(click.Group):
         return [first, *(kind.name for kind in kinds.KINDS.values() if kind.help), *rest]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in kinds.KINDS and kinds.KINDS[cmd_name].help:
-            return comparing_command(kinds.KINDS[cmd_name])
-        where = _COMMANDS.get(cmd_name)
-        return pkgutil.resolve_name(f"detlab.cli.{where}") if where else None
+        if cmd_name in _COMMANDS:
+            command: click.Command = pkgutil.resolve_name(f"detlab.cli.{_COMMANDS[cmd_name]}")
+        elif cmd_name in self.list_commands(ctx):
+            command = comparing_command(kinds.KINDS[cmd_name])
+        else:
+            return None
+        for parameter in command.params:
+            if parameter.name == "inputs" and os.name == "nt":
+                parameter.callback = lambda ctx, parameter, names: _with_wildcards(names)
+        return command
+
+
+def _with_wildcards(names: Sequence[str]) -> tuple[str, ...]:
+    """Windows' shells leave these to the program."""
+    patterns = (os.path.expanduser(name).replace("[", "[[]") for name in names)
+    return tuple(
+        match
+        for name, pattern in zip(names, patterns, strict=True)
+        for match in sorted(glob.glob(pattern, recursive=True)) or [name]
+    )
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -51,23 +71,29 @@ def detlab() -> None:
 
 
 @in_command()
-def run(arguments: list[str] | None = None) -> int:
+def run(arguments: Sequence[str]) -> int:
+    files, code = VerdictFiles(arguments), 2
     try:
+        files.begin()
+        # Left to read sys.argv on Windows, click would expand wildcards and %NAME% in every
+        # argument: in patterns, and in the command after --.
         return int(detlab.main(arguments, "detlab", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
-    except DetlabError as error:
-        click.echo(f"detlab: error: {error}", err=True)
-    except MemoryError:
-        click.echo("detlab: error: out of memory", err=True)
-    except click.Abort as abort:
+        message = error.format_message()
+    except (DetlabError, MemoryError) as error:
+        message = str(error) if isinstance(error, DetlabError) else "out of memory"
+        click.echo(f"detlab: error: {message}", err=True)
+    except (click.Abort, KeyboardInterrupt) as abort:
         cause = f": {abort.__cause__}" if str(abort.__cause__ or "") else ""
-        click.echo(f"detlab: interrupted, so there is no result{cause}", err=True)
-        return _INTERRUPTED
-    except Exception:
+        message, code = f"interrupted, so there is no result{cause}", _INTERRUPTED
+        click.echo(f"detlab: {message}", err=True)
+    except Exception as error:
         # Python's own exit code for this is 1, which would read as a divergence.
         traceback.print_exc()
-    return 2
+        message = repr(error)
+    files.fail(message, code)
+    return code
 
 
 def main() -> NoReturn:
@@ -78,4 +104,4 @@ def main() -> NoReturn:
     for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(ending) is signal.SIG_DFL:  # and not ignored, as under nohup
             signal.signal(ending, signal.default_int_handler)
-    sys.exit(run())
+    sys.exit(run(sys.argv[1:]))

@@ -1,6 +1,7 @@
 """The commands that write exports, reports and history."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,9 +10,11 @@ import detlab as dl
 from detlab import kinds
 from detlab.cli.comparers import any_comparison, take_flags
 from detlab.cli.verdict import say, show
+from detlab.cli.verdict_files import check_targets
 from detlab.core.comparison import Comparison
 from detlab.core.text import printable
 from detlab.io.output import write_file
+from detlab.store.folder import is_export
 
 
 def _write(
@@ -59,6 +62,7 @@ def report(inputs: Sequence[str], output: str, template: str | None, **flags: An
 def history(store: str, order: str, plot: str | None, json_out: str | None, rows: int) -> None:
     """Follow divergences over the runs exported under STORE."""
     found = dl.history(store, order=order)
+    check_targets([plot, json_out], list(filter(is_export, Path(store).expanduser().iterdir())))
     if plot:
         write_file(plot, found.plot().png())
     show(found.summary(rows), json_out, found.to_dict)

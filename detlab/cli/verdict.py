@@ -1,18 +1,19 @@
 """What every comparing command does with its result: print it, and write it for CI."""
 
+import errno
 import json
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import click
 
+from detlab.cli.verdict_files import check_targets
 from detlab.core.comparison import MAX_DIFFS, SUMMARY_ROWS, Comparison
-from detlab.core.errors import DetlabError, UsageError
-from detlab.core.summary import Case, Summary
-from detlab.io.output import refuse_inputs, write_file
+from detlab.core.errors import os_errors
+from detlab.core.summary import Summary
+from detlab.io.output import write_file
 from detlab.views.terminal import render_text
 
 JSON_OUT = click.Option(
@@ -43,10 +44,14 @@ VERDICT_OPTIONS = [
 
 def say(text: str, end: str = "\n") -> None:
     """Print, and outlive a closed pipe, so that the exit code still tells the verdict."""
-    try:
-        click.echo(text + end, nl=False)
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with os_errors("write", "the output"):
+        try:
+            click.echo(text + end, nl=False)
+        except OSError as error:
+            # Or else Python fails again as it exits, and with another code.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # the latter on Windows
+                raise
 
 
 def show(summary: Summary, json_out: str | None, as_json: Callable[[], dict[str, Any]]) -> None:
@@ -68,32 +73,18 @@ def deliver(
     markdown: str | None,
     rows: int,
 ) -> int:
-    targets = list(filter(None, (json_out, junit, markdown)))
-    if len(set(map(os.path.abspath, targets))) < len(targets):
-        raise UsageError("two outputs have the same path, so one would replace the other")
-    for target in targets:
-        refuse_inputs(target, inputs)
+    targets = json_out, junit, markdown
+    check_targets(targets, list(filter(None, inputs)))
+    comparison = compare()
+    check_targets(targets, [source.path for source in comparison.sources if source.path])
+    summary = comparison.summary(rows)
+    if junit or markdown:
+        from detlab.views.ci import render_junit, render_markdown
 
-    def write_pages(summary: Summary, exit_code: int, cases: Callable[[], list[Case]]) -> None:
-        if junit or markdown:
-            from detlab.views.ci import render_junit, render_markdown
-
-            if junit:
-                write_file(junit, render_junit("detlab", summary, exit_code, cases()))
-            if markdown:
-                write_file(markdown, render_markdown(summary))
-
-    try:
-        comparison = compare()
-        summary = comparison.summary(rows)
-    except DetlabError as error:
-        # An earlier run's OK must not be left standing.
-        failure = json.dumps({"result": "ERROR", "exit_code": 2, "error": str(error)})
-        with suppress(DetlabError):
-            if json_out:
-                say(failure) if json_out == "-" else write_file(json_out, failure + "\n")
-            write_pages(Summary("ERROR", str(error)), 2, list)
-        raise
-    write_pages(summary, comparison.exit_code, comparison.cases)
+        if junit:
+            cases = comparison.cases()
+            write_file(junit, render_junit("detlab", summary, comparison.exit_code, cases))
+        if markdown:
+            write_file(markdown, render_markdown(summary))
     show(summary, json_out, lambda: comparison.to_dict(max_diffs))
     return comparison.exit_code

@@ -15,7 +15,8 @@ from detlab.core.source import PathLike, Source
 MAX_LINE_BYTES = 128 << 20
 MAX_EXPANSION = 300
 EXPANSION_FLOOR_BYTES = 1 << 30
-_PIECE_BYTES = 1 << 16
+_HEAD_BYTES = 1 << 16
+_PIECE_BYTES = 1 << 13
 
 
 class CutOffError(InputError):
@@ -51,12 +52,17 @@ def chunk_bytes(chunk: Chunk) -> bytes:
 
 def chunks(source: Source, size: int, *, max_line: int | None = None) -> Generator[Chunk]:
     """Cut a file at line ends into chunks of about `size` bytes."""
-    import webencodings  # here, because workers never need it
+    import webencodings  # here, because workers never need them
+    from xopen import xopen
 
     assert source.path is not None
     max_line = max_line or MAX_LINE_BYTES
-    with os_errors("read", source.name), _opened(source.path) as stream:
-        pieces = _pieces(source, stream)
+    with (
+        os_errors("read", source.name),
+        _WatchedFile(io.FileIO(source.path)) as file,
+        xopen(file, "rb", threads=0) as stream,
+    ):
+        pieces = _pieces(source, stream, file)
         head = next(pieces, b"")
         encoding = webencodings.decode(head[:4], "utf-8")[1]
         if encoding.name != "utf-8":
@@ -64,7 +70,7 @@ def chunks(source: Source, size: int, *, max_line: int | None = None) -> Generat
             yield from _whole_lines(source, utf8, size, max_line)
             return
         text = head.removeprefix(codecs.BOM_UTF8)
-        if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
+        if stream is file and file.seekable():
             yield from _ranges(source, stream, len(head) - len(text), size, max_line)
         else:
             yield from _whole_lines(source, itertools.chain([text], pieces), size, max_line)
@@ -77,7 +83,7 @@ def read_all(source: Source, limit: int) -> bytes:
 
 def head_of(path: PathLike) -> bytes:
     """The first whole lines of a file, by which to tell what it holds."""
-    pieces = chunks(Source.of(path), _PIECE_BYTES, max_line=1 << 31)
+    pieces = chunks(Source.of(path), _HEAD_BYTES, max_line=1 << 31)
     with closing(pieces), suppress(CutOffError):
         return chunk_bytes(next(pieces, b""))
     return b""
@@ -93,39 +99,32 @@ def joined_text(source: Source, pieces: Iterable[Chunk], limit: int) -> bytes:
     return b"".join(parts)
 
 
-def _opened(path: Path) -> IO[bytes]:
-    from xopen import xopen
+class _WatchedFile(io.BufferedReader):
+    """Tells whether a decompressor stopped before it had seen the end of the file.
 
-    stream = xopen(path, "rb", threads=0)
-    # The xz and bzip2 readers take a damaged later stream for the end, and have no option.
-    reader = getattr(getattr(stream, "_buffer", None), "raw", None)
-    if reader is not None and hasattr(reader, "_trailing_error"):
-        reader._trailing_error = ()
-    return stream
+    Those of xz and bzip2 do so, without an error, at a later stream that is damaged.
+    """
 
+    stopped_early = False
 
-def _lost_with_the_error(path: Path, start: int) -> bytes:
-    """A decompressor that fails drops the piece it was filling, with a crash's last records."""
-    found = bytearray()
-    with suppress(Exception), _opened(path) as stream:
-        read: Any = stream.read1  # type: ignore[attr-defined]
-        while start and (piece := read(min(start, _PIECE_BYTES))):
-            start -= len(piece)
-        while len(found) < _PIECE_BYTES and (piece := read(1)):
-            found += piece
-    return bytes(found)
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        self.stopped_early = bool(data)
+        return data
 
 
-def _pieces(source: Source, stream: Any) -> Iterator[bytes]:
+def _pieces(source: Source, stream: Any, file: _WatchedFile) -> Iterator[bytes]:
     limit = max(EXPANSION_FLOOR_BYTES, MAX_EXPANSION * (source.size or 0))
     total = 0
     while True:
         try:
-            piece = stream.read1(_PIECE_BYTES)
+            # A decompressor that fails drops the piece that it was filling, with a crash's last
+            # records. So a piece is at most a thousandth of what came before.
+            piece = stream.read1(min(4 + total // 1000, _PIECE_BYTES))
         except Exception as error:  # each decompressor has its own class of error
-            if source.path and source.path.is_file():
-                yield _lost_with_the_error(source.path, total)
             raise CutOffError(f"{source.name} is cut off or damaged: {error}") from None
+        if not piece and file.stopped_early:
+            raise CutOffError(f"{source.name} is cut off or damaged: its last part is unreadable")
         if not piece:
             return
         total += len(piece)

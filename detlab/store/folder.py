@@ -1,16 +1,16 @@
 """An export's folder: its manifest, its integrity, and how it is replaced all at once.
 
 New files are written into a hidden draft folder. Renaming that to `PENDING` is the moment of
-commitment: from then on readers look there first, while the files move into place.
+commitment: from then on readers look there first, while the files move into place. Writers
+take turns.
 """
 
 import hashlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,11 +19,13 @@ import msgspec
 from detlab.core.errors import DetlabError, InputError, os_errors
 from detlab.core.kind import Kind, registry
 from detlab.core.source import PathLike
+from detlab.io.output import patiently
 
 FORMAT = 2
 MANIFEST = "detlab.json"
 PENDING = ".detlab-pending"
-_DRAFT = ".detlab-draft-"
+_DRAFT = ".detlab-draft"
+_LOCK = ".detlab-lock"
 _MAX_MANIFEST_BYTES = 64 << 20
 
 FileName = Annotated[str, msgspec.Meta(pattern=r"\A(evidence/)?\w+\.(parquet|json)\Z")]
@@ -121,20 +123,38 @@ class Export:
 def drafting(target: PathLike, names: list[str]) -> Iterator[Path]:
     """Gives a folder to write `names` into. Call `commit` before leaving."""
     folder = Path(target).expanduser()
-    with os_errors("write", folder):
-        new = not folder.exists()
-        folder.mkdir(parents=True, exist_ok=True)
+    with os_errors("write", folder), _alone_in(folder):
         _finish_pending(folder)
         _refuse_foreign(folder, names)
         for abandoned in folder.glob(f"{_DRAFT}*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        draft = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=folder))
+            patiently(shutil.rmtree, abandoned)
+        # Not mkdtemp: on Windows, files that were made in its folder stay private to their owner.
+        draft = folder / _DRAFT
         try:
-            (draft / "evidence").mkdir()
+            (draft / "evidence").mkdir(parents=True)
             yield draft
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-            if new and not any(folder.iterdir()):
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Wait for any other writer. A folder that this made is removed if it stays empty."""
+    from filelock import FileLock
+
+    new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / _LOCK):
+            try:
+                yield
+            finally:
+                # A waiter sees that its file was removed, and locks a new one.
+                with suppress(OSError):
+                    (folder / _LOCK).unlink()
+    finally:
+        if new:
+            with suppress(OSError):
                 folder.rmdir()
 
 
@@ -144,7 +164,7 @@ def commit(draft: Path, manifest: Manifest) -> None:
     for name in (*manifest.files, MANIFEST):
         with (draft / name).open("rb+") as stream:
             os.fsync(stream.fileno())
-    draft.rename(draft.parent / PENDING)
+    patiently(os.rename, draft, draft.parent / PENDING)
     _finish_pending(draft.parent)
 
 
@@ -166,9 +186,10 @@ def _finish_pending(folder: Path) -> None:
             old = Export(folder, committed_only=True)
             for name in old.manifest.files.keys() - set(names):
                 if old.path(name).is_file() and old.intact(name):
-                    old.path(name).unlink()
+                    patiently(os.unlink, old.path(name))
         (folder / "evidence").mkdir(exist_ok=True)
         for name in (*names, MANIFEST):
             if (pending / name).exists():
-                (pending / name).replace(folder / name)
-    shutil.rmtree(pending, ignore_errors=True)
+                patiently(os.replace, pending / name, folder / name)
+    if pending.exists():
+        patiently(shutil.rmtree, pending)

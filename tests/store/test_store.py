@@ -3,6 +3,8 @@ import os
 import re
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -147,6 +149,21 @@ def test_a_kill_leaves_one_whole_export(tmp_path, demo_hashes, moves, kind):
     assert dl.load(tmp_path).kind == kind
     demo_hashes.to_parquet(tmp_path)
     assert dl.load(tmp_path).kind == "hashes" and not list(tmp_path.glob(".detlab*"))
+
+
+def test_exports_to_one_folder_at_once_all_succeed(tmp_path, demo, demo_hashes):
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda r: r.to_parquet(tmp_path / "run"), [demo_hashes, demo] * 2))
+    loaded = dl.load(tmp_path / "run")
+    tables = {f"{name}.parquet" for name in loaded.table_names()}
+    assert set(os.listdir(tmp_path / "run")) == {*tables, "detlab.json", "evidence"}
+
+
+def test_an_export_waits_for_a_reader_of_the_earlier_one(tmp_path, demo_hashes):
+    reader = (demo_hashes.to_parquet(tmp_path) / "ticks.parquet").open("rb")
+    (closing := threading.Timer(0.5, reader.close)).start()
+    assert_same_tables(dl.load(demo_hashes.to_parquet(tmp_path)), demo_hashes)
+    closing.join()
 
 
 def test_history_marks_each_path(tmp_path, cli):
