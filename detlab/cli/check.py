@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import click
 
@@ -132,17 +132,17 @@ def _stream_of(command: Sequence[str]) -> list[str]:
     """Run a scenario, passing its output on unchanged."""
 
     def passed_on(lines: Iterator[bytes]) -> Iterator[bytes]:
-        for line in lines:
+        for line in filter(None, lines):
             with suppress(OSError):
                 sys.stdout.buffer.write(line)
             yield line
 
     with (
         started([program(command[0]), *command[1:]], "run", stdout=subprocess.PIPE) as child,
-        output_of(child, "run") as output,
+        closing(output_of(child, "run", contract.bounded_lines)) as lines,
     ):
         try:
-            hashes = contract.checked_hashes(passed_on(contract.bounded_lines(output)), "run")
+            hashes = contract.checked_hashes(passed_on(lines), "run")
         except InputError:
             # A crash explains a broken stream better than the stream does.
             with suppress(subprocess.TimeoutExpired):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -15,8 +14,10 @@ from detlab.hashes.block import COMBINED_MARKER
 from detlab.hashes.combined import MAX_COMBINED_BYTES, split_combined
 from detlab.hashes.comparison import HashComparison
 from detlab.hashes.frames import stream_from_frame
+from detlab.hashes.pattern import Regex
 from detlab.hashes.read import ReadOptions, read_files, read_stream
 from detlab.hashes.stream import Stream
+from detlab.hashes.verdict import gap_options
 from detlab.io.files import read_all
 from detlab.store.folder import is_export
 
@@ -26,23 +27,45 @@ if TYPE_CHECKING:
 
 def compare_hashes(
     *runs: PathLike | pd.DataFrame,
-    pattern: str | re.Pattern[str] | None = None,
+    pattern: Regex | None = None,
     tick_base: int = 10,
     repeats: str = "error",
     channels: str | Sequence[str] | None = None,
+    skip: Regex | Sequence[Regex] | None = None,
     allow_gaps: bool = False,
+    every_tick: bool = False,
     names: Sequence[str] | None = None,
     executor: Executor | None = None,
 ) -> HashComparison:
-    """Compare two or more runs, given as paths or DataFrames, or the two in one combined file."""
-    options = ReadOptions.parse(pattern, tick_base, repeats, channels)
+    """Compare per-tick hashes, and find the first tick at which they differ.
+
+    `runs` are two or more paths or DataFrames, one combined file, or one export. `names` labels
+    them. `executor` reads large files on a cluster or pool of your own.
+
+    To say what is read:
+
+    - `pattern` picks lines out of any log, with a group `tick` and a group for each channel.
+    - `tick_base` is 16 if ticks are written in hex.
+    - `repeats` is "last" to keep the last value of a repeated tick, as after a rollback.
+    - `channels` lists the columns to compare. The others are not read.
+    - `skip` leaves out the lines that match a regular expression, or any of a list.
+
+    A run that lacks ticks which it should have is never `OK`, unless `allow_gaps` is set. With
+    `every_tick`, any tick that one run has and another lacks is a difference.
+
+    >>> h = dl.compare_hashes(dl.demo_data() / "original.txt", dl.demo_data() / "port.txt")
+    >>> h.result, h.first_diff_tick
+    ('DIVERGED', 16)
+    """
+    options = ReadOptions.parse(pattern, tick_base, repeats, channels, skip)
+    judging = gap_options(allow_gaps, every_tick)
     given: list[Any] = [
         r for run in runs for r in (run if isinstance(run, list | tuple) else [run])
     ]
     if len(given) == 1 and is_export(given[0]):
         if options != ReadOptions() or names:
-            raise UsageError("an export is already read: of the options, only allow_gaps applies")
-        return _exported(given[0], allow_gaps)
+            raise UsageError("an export is already read: only --allow-gaps and --every-tick apply")
+        return _exported(given[0], judging)
     paths = [run for run in given if isinstance(run, str | os.PathLike)]
     sources = sources_at(paths)
     if len(given) == len(paths) == 1:
@@ -61,18 +84,16 @@ def compare_hashes(
         if isinstance(names, str) or len(names) != len(streams):
             raise UsageError(f"names must be a list of {len(streams)}, one for each run")
         streams = [replace(s, name=str(name)) for s, name in zip(streams, names, strict=True)]
-    return HashComparison(streams, options.as_json() | {"allow_gaps": allow_gaps})
+    return HashComparison(streams, options.as_json() | judging)
 
 
-def _exported(folder: PathLike, allow_gaps: bool) -> HashComparison:
+def _exported(folder: PathLike, judging: dict[str, bool]) -> HashComparison:
     from detlab.store.export import load_as
 
     loaded = load_as(folder, HashComparison)
-    return (
-        type(loaded)(loaded.streams, loaded.options | {"allow_gaps": True})
-        if allow_gaps
-        else loaded
-    )
+    if not any(judging.values()):
+        return loaded
+    return type(loaded)(loaded.streams, loaded.options | judging, loaded.quotes)
 
 
 def _combined(source: Source, options: ReadOptions) -> list[Stream]:

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detlab.core.arrays import Array, grouped, slices
+from detlab.core.arrays import Array, contents, grouped, slices, stretches
 from detlab.core.text import quoted
 from detlab.hashes.channel import NEGATIVE, WORD_DIGITS, ZERO, Channel
-from detlab.hashes.dialect import HASH, IGNORED, Dialect, cell_spans
+from detlab.hashes.dialect import HASH, IGNORED, LONGEST_DATA_LINE, Dialect, cell_spans
 from detlab.io.files import Chunk, chunk_bytes
 
 COMBINED_MARKER = b"@@DETCHK-RUN-"
 _LOWER_CASE = 0x20
 _TICK_DIGITS = {10: 19, 16: 16}
-_LONGEST_DATA_LINE = 1 << 16
+DIFF_WOULD_TAKE_IT = "detlab diff compares any two logs or tables"
 
 
 @dataclass
@@ -31,13 +31,17 @@ class Block:
     """The line of each tick, counted from 0."""
     line_count: int
     size: int
-    skipped: list[int]
+    skipped: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The lines that are neither data nor ignored."""
+    skipped_text: bytes = b""
+    has_comments: bool = False
+    """Whether anything but blank lines and the header was ignored."""
+    unmatched: int = 0
+    """How many lines a pattern left out."""
     fault: tuple[int, str] | None = None
     tail: bytes = b""
     """A last line that has no line end. It is not parsed here."""
     last_data_line: bytes = b""
-    mentions: list[tuple[int, int]] = field(default_factory=list)
-    """Skipped lines that hold a number and then a hash, each with that number."""
 
 
 class _Cell(NamedTuple):
@@ -129,12 +133,17 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
     data = whole[:end]
     offsets, shapes = _by_shape(data)
     total = len(offsets) - 1
-    layouts, harmless, skipped = [], np.zeros(total, bool), np.zeros(total, bool)
+    layouts, doubtful, skipped = [], np.ones(total, bool), np.ones(total, bool)
+    has_comments = False
     for shape, lines in shapes:
-        if len(shape) <= _LONGEST_DATA_LINE and (cells := _cells(shape, dialect)):
+        has_comments |= b"#" in shape
+        if len(shape) <= LONGEST_DATA_LINE and (cells := _cells(shape, dialect)):
             layouts.append((cells, lines))
-        elif not _needs_a_closer_look(shape, dialect):
-            harmless[lines], skipped[lines] = True, not IGNORED.fullmatch(shape)
+        elif IGNORED.fullmatch(shape):
+            has_comments |= not shape.isspace()
+            doubtful[lines] = skipped[lines] = False
+        else:
+            doubtful[lines] = _needs_a_closer_look(shape, dialect)
     ticks, is_data = np.empty(total, np.int64), np.zeros(total, bool)
     widths = [
         [cells[position].width for cells, _ in layouts] or [1]
@@ -153,36 +162,41 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
                 digits[lines, -1] |= np.uint8(NEGATIVE)
         is_data[lines] = valid
     channels = [Channel.from_digits(h, min(w), max(w)) for h, w in zip(hashes, widths, strict=True)]
-    block = Block(ticks, channels, range(total), total, len(whole), [], tail=whole[end:])
-    if not is_data.all():
-        block.lines = np.flatnonzero(is_data)
-        block.ticks, block.channels = ticks[is_data], [c.take(block.lines) for c in channels]
-        for line in np.flatnonzero(~is_data & ~harmless).tolist():
-            _weigh_other_line(block, line, data[offsets[line] : offsets[line + 1] - 1], dialect)
-            if block.fault:
-                break
-        block.skipped = sorted(block.skipped + np.flatnonzero(skipped).tolist())
+    block = Block(ticks, channels, range(total), total, len(whole))
+    block.tail, block.has_comments = whole[end:], has_comments
+    if is_data.all():
+        return block
+    block.lines, offsets = np.flatnonzero(is_data), np.asarray(offsets)
+    block.ticks, block.channels = ticks[is_data], [c.take(block.lines) for c in channels]
+    for line in np.flatnonzero(doubtful & ~is_data).tolist():
+        if (text := data[offsets[line] : offsets[line + 1] - 1]) == dialect.header:
+            skipped[line] = False
+        elif fault := _fault(text, dialect):
+            block.fault = line, fault
+            return block
+    if len(others := np.flatnonzero(skipped & ~is_data)):
+        texts = contents(stretches(data, offsets[others], offsets[others + 1]))[0]
+        block.skipped, block.skipped_text = others, texts.tobytes().replace(b"\r\n", b"\n")
     return block
 
 
 def _needs_a_closer_look(shape: bytes, dialect: Dialect) -> bool:
     """A shape has digits wherever its lines could, so it shows any sign of damage that they do."""
     could_be_header = dialect.header is not None and len(shape) == len(dialect.header) + 1
-    suspect = b"@@" in shape or dialect.has_wide_hex(shape) or dialect.may_be_damaged(shape[:-1])
-    return could_be_header or suspect
+    return could_be_header or b"@@" in shape or dialect.may_be_damaged(shape[:-1])
 
 
-def _weigh_other_line(block: Block, line: int, text: bytes, dialect: Dialect) -> None:
-    if text == dialect.header:
-        return
+def _fault(text: bytes, dialect: Dialect) -> str | None:
     if COMBINED_MARKER in text:
-        block.fault = line, "this is a combined file of two runs: give it to the comparison alone"
-    elif dialect.may_be_damaged(text):
-        block.fault = line, f"{quoted(text)} may be damaged data: {dialect.fault(text)}"
-    elif not IGNORED.fullmatch(text):
-        block.skipped.append(line)
-        if (tick := dialect.tick_before_hash(text)) is not None:
-            block.mentions.append((line, tick))
+        return "this is a combined file of two runs: give it to the comparison alone"
+    return damaged(text, dialect.fault(text)) if dialect.may_be_damaged(text) else None
+
+
+def damaged(text: bytes, why: str) -> str:
+    return (
+        f"{quoted(text)} may be damaged data: {why}. If it holds no state, leave it out with "
+        f"--skip; {DIFF_WOULD_TAKE_IT}"
+    )
 
 
 def parse_cells(rows: bytes, names: tuple[str, ...], base: int) -> Block:

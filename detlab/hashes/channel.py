@@ -67,6 +67,13 @@ class Channel:
         words = np.pad(words, ((0, 0), more)) if any(more) else words
         return Channel(words, signed, min(c.shortest for c in every), max(c.longest for c in every))
 
+    def text_at(self, row: int) -> str:
+        """One row of `text`."""
+        digits = self.words[row, : self._room].tobytes().hex()[-self.longest :]
+        if self.shortest != self.longest:
+            digits = digits.lstrip("0") or "0"
+        return "-" * bool(self.signed and self.words[row, -1]) + digits
+
     def text(self) -> pa.Array:
         """With its leading zeros if every hash was written as wide, else without any."""
         unsigned = replace(self, words=self.words[:, : self._room], signed=False)

@@ -2,167 +2,237 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
-from detlab.core.arrays import Array, labels, numbers, table_from_rows, table_of
+from detlab.core.arrays import frame, numbers, table_from_rows, table_of
 from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.core.errors import InputError
 from detlab.core.source import Source
 from detlab.core.summary import Summary
 from detlab.core.text import distinct
+from detlab.hashes import stored as schema
 from detlab.hashes.align import Alignment, matched_channels
+from detlab.hashes.origin import Quote
 from detlab.hashes.shift import find_shift
 from detlab.hashes.stream import Stream
+from detlab.hashes.strips import TICK_COLUMNS, Strip, Strips
 from detlab.hashes.summary import hash_summary
+from detlab.hashes.verdict import FIRST_DIFFERENCE, Verdict
 
-STATES = ("unchecked", "agree", "differ")
-_TICK_COLUMNS = ("tick", "state")
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FIGURES = (
+    *("first_diff_tick", "last_agreed_tick", "compared_ticks", "diverged_ticks"),
+    *("unchecked_ticks", "groups", "shift", "onset", "unit"),
+)
 
 
 class HashComparison(Comparison):
-    """What `compare_hashes` gives."""
+    """What `compare_hashes` gives: where the runs part, in which channel, and what was not checked.
+
+    >>> dl.compare_hashes(dl.demo_data() / "original.txt", dl.demo_data() / "port.txt")
+    DIVERGED: first difference at tick 16, last agreed at tick 15. ...
+    """
 
     kind = "hashes"
+    migrations: ClassVar[Mapping[int, Callable[[Stored], Stored]]] = {1: schema.from_format_1}
+    _public: ClassVar[Sequence[str]] = (*_FIGURES, "hashes_at", "strips", "ticks_between")
 
-    def __init__(self, streams: Sequence[Stream], options: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        streams: Sequence[Stream],
+        options: Mapping[str, Any],
+        quotes: Sequence[Quote] | None = None,
+    ) -> None:
         super().__init__(list({id(run.source): run.source for run in streams}.values()))
         self.options = dict(options)
-        self.names = distinct((run.name for run in streams), _TICK_COLUMNS)
+        self.names = distinct((run.name for run in streams), TICK_COLUMNS)
         self.aligned = Alignment(matched_channels(streams))
         self.streams = self.aligned.runs
-        self.shared = [
-            int(np.count_nonzero(p & self.aligned.compared)) for p in self.aligned.present
-        ]
-        """For each run, how many of its ticks were compared."""
-        for name, run, shared in zip(self.names, self.streams, self.shared, strict=True):
+        self.verdict = Verdict(
+            self.aligned, allow_gaps=options["allow_gaps"], every_tick=options["every_tick"]
+        )
+        for name, run, shared in zip(self.names, self.streams, self.verdict.shared, strict=True):
             if not shared:
                 raise InputError(
                     f"{name} shares no tick with another run, so nothing can be compared: "
                     f"it has ticks {run.ticks[0]} to {run.ticks[-1]}, every {run.stride}"
                 )
-        self.compared_ticks = int(np.count_nonzero(self.aligned.compared))
-        self.diverged_ticks = int(np.count_nonzero(self.aligned.any_differs))
-        self.unchecked_ticks = len(self.aligned.ticks) - self.compared_ticks
+        self.quotes = list(self.verdict.quotes() if quotes is None else quotes)
+        for run in self.streams:
+            run.origin = None  # it may hold a whole decompressed file
+        self.by_tick = Strips(self.aligned, self.names)
+        # The views still read these.
+        self.early_ends, self.hash_columns = self.verdict.early_ends, self.by_tick.columns
+        self.ticks_at = self.by_tick.table
 
-    @cached_property
-    def early_ends(self) -> dict[int, int]:
-        """For each run that ends early, the first tick that it should have had."""
-        end = int(self.aligned.ticks[-1])
-        return {i: run.next_tick for i, run in enumerate(self.streams) if run.next_tick <= end}
+    @property
+    def result(self) -> str:
+        return self.verdict.result
 
-    def _first_tick(self, flags: Array) -> int | None:
-        position = int(flags.argmax())
-        return int(self.aligned.ticks[position]) if flags[position] else None
-
-    @cached_property
-    def first_hash_diff_tick(self) -> int | None:
-        return self._first_tick(self.aligned.any_differs)
-
-    @cached_property
+    @property
     def first_diff_tick(self) -> int | None:
-        """Where hashes first differ or a run ends early."""
-        ticks = [self.first_hash_diff_tick, *self.early_ends.values()]
-        return min((tick for tick in ticks if tick is not None), default=None)
+        """The first tick at which hashes differ, or that a run which ends early should have had.
 
-    def pair_first_diff(self, a: int, b: int) -> int | None:
-        a, b = sorted((a, b))
-        x, y = self.streams[a], self.streams[b]
-        ticks = [p.next_tick for p, q in ((x, y), (y, x)) if p.next_tick <= int(q.ticks[-1])]
-        ticks += [tick for tick in [self.aligned.pair_first_diffs[a, b]] if tick is not None]
-        return min(ticks, default=None)
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).first_diff_tick
+        16
+        """
+        return self.verdict.first_diff_tick
 
-    def _pairs(self) -> list[tuple[int, int]]:
-        return list(itertools.combinations(range(len(self.streams)), 2))
-
-    @cached_property
+    @property
     def last_agreed_tick(self) -> int | None:
-        """The last tick at which the runs that then part were seen to agree."""
-        aligned, first = self.aligned, self.first_diff_tick
-        agreed = aligned.compared
-        if first is not None:
-            # Two other runs that agree meanwhile say nothing about a sampled one.
-            parting = [pair for pair in self._pairs() if self.pair_first_diff(*pair) == first]
-            before = aligned.present[:, : aligned.ticks.searchsorted(first)]
-            agreed = np.any([before[a] & before[b] for a, b in parting], axis=0)
-        if not agreed.any():
-            return None
-        return int(aligned.ticks[len(agreed) - 1 - int(agreed[::-1].argmax())])
+        """The last tick at which the runs that then part were seen to agree.
 
-    def meet(self, a: int, b: int) -> int:
-        """How many ticks two runs both have."""
-        return int(np.count_nonzero(self.aligned.present[a] & self.aligned.present[b]))
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).last_agreed_tick
+        15
+        """
+        return self.verdict.last_agreed_tick
 
-    @cached_property
+    @property
+    def compared_ticks(self) -> int:
+        """How many ticks two or more runs have.
+
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).compared_ticks
+        120
+        """
+        return int(np.count_nonzero(self.aligned.compared))
+
+    @property
+    def diverged_ticks(self) -> int:
+        """At how many of the compared ticks a hash differs.
+
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).diverged_ticks
+        104
+        """
+        return int(np.count_nonzero(self.aligned.any_differs))
+
+    @property
+    def unchecked_ticks(self) -> int:
+        """How many ticks only one run has.
+
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).unchecked_ticks
+        0
+        """
+        return len(self.aligned.ticks) - self.compared_ticks
+
+    @property
     def groups(self) -> list[list[int]]:
-        """Positions of the runs that agree throughout, the largest group first."""
-        groups: list[list[int]] = []
-        for run in range(len(self.streams)):
-            for group in groups:
-                if all(self.pair_first_diff(run, m) is None and self.meet(run, m) for m in group):
-                    group.append(run)
-                    break
-            else:
-                groups.append([run])
-        return sorted(groups, key=len, reverse=True)
+        """Positions of the runs that agree throughout, the largest group first.
+
+        >>> original, port = sorted(dl.demo_data().glob("*.txt"))
+        >>> dl.compare_hashes(port, original, original).groups
+        [[1, 2], [0]]
+        """
+        return self.verdict.groups
 
     @cached_property
     def shift(self) -> int | None:
-        """The k for which the second run at tick t + k equals the first at t, if there is one."""
+        """The k for which the second of two runs at tick t + k equals the first at t, or None.
+
+        >>> run = dl.read_hashes(dl.demo_data() / "port.txt")
+        >>> dl.compare_hashes(run, run.assign(tick=run.tick + 2)).shift
+        2
+        """
         return find_shift(*self.streams) if len(self.streams) == 2 and self.diverged_ticks else None
 
-    @cached_property
-    def holes(self) -> list[Array]:
-        return [self.aligned.holes(run) for run in range(len(self.streams))]
+    @property
+    def unit(self) -> str:
+        """What the numbers called ticks count: `tick`, or `match` for a pattern without a tick.
 
-    @cached_property
-    def barely_compared(self) -> list[int]:
-        shortest = min(len(run.ticks) for run in self.streams)
-        return [run for run, shared in enumerate(self.shared) if 2 * shared < shortest]
+        >>> runs = dl.demo_data().glob("*.txt")
+        >>> dl.compare_hashes(*runs, pattern="(?P<last>[0-9a-f]{16})$").unit
+        'match'
+        """
+        pattern = self.options["pattern"]
+        return "match" if pattern and "(?P<tick>" not in pattern else "tick"
 
-    @cached_property
-    def result(self) -> str:
-        if self.first_diff_tick is not None:
-            return "DIVERGED"
-        gaps = any(map(len, self.holes)) or self.barely_compared
-        cut_off = any(run.cut_off_line for run in self.streams)
-        return "INCOMPLETE" if cut_off or (gaps and not self.options.get("allow_gaps")) else "OK"
+    @property
+    def onset(self) -> dict[str, Any] | None:
+        """The first difference of two runs, as `detlab diff` gives it. None with more runs.
 
-    @cached_property
-    def hash_columns(self) -> dict[tuple[int, str], str]:
-        """The name in `ticks` of each run's channel."""
-        keys = [(run, name) for name in self.aligned.channels for run in range(len(self.names))]
-        alone = len(self.aligned.channels) == 1
-        names = (self.names[run] if alone else f"{self.names[run]}:{name}" for run, name in keys)
-        return dict(zip(keys, distinct(names, _TICK_COLUMNS), strict=True))
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).onset
+        {'tick': 16, 'line_a': 18, 'line_b': 18, 'change': 'changed', 'key': None, 'field': 'rng',
+         'a': '000000004905fa8d', 'b': '000000001af92412'}
+        """
+        if (tick := self.first_diff_tick) is None or len(self.streams) != 2:
+            return None
+        x, y = ({q.run: q for q in self.quotes if q.why == FIRST_DIFFERENCE}.get(r) for r in (0, 1))
+        if differing := [row for row in self.by_tick.hashes_at(tick) if row[0] == "differs"]:
+            change, field, a, b = "changed", differing[0][1], differing[0][3], differing[1][3]
+        else:
+            # Where neither has the tick, the run that has the next one goes on alone.
+            in_a = self.aligned.present[0, self.aligned.ticks.searchsorted(tick)]
+            change = "only_a" if in_a else "only_b"
+            field, a, b = None, x.text if x else None, y.text if y else None
+        lines = {"line_a": x and x.line, "line_b": y and y.line}
+        return {
+            "tick": tick,
+            **lines,
+            "change": change,
+            "key": None,
+            "field": field,
+            "a": a,
+            "b": b,
+        }
 
-    def ticks_at(self, rows: slice) -> pa.Table:
-        """A stretch of `ticks`."""
-        aligned = self.aligned
-        state = aligned.compared[rows].view(np.int8) + aligned.any_differs[rows].view(np.int8)
-        columns = {"tick": aligned.ticks[rows], "state": labels(STATES, state)}
-        for (run, name), column in self.hash_columns.items():
-            present = aligned.present[run, rows]
-            first = int(np.count_nonzero(aligned.present[run, : rows.start or 0]))
-            own = slice(first, first + int(np.count_nonzero(present)))
-            columns[column] = text = self.streams[run].channels[name].take(own).text()
-            if not present.all():
-                columns[column] = text.take(numbers(np.cumsum(present) - 1, present))
-        return table_of(columns)
+    def ticks_between(self, first: int, last: int) -> pd.DataFrame:
+        """The rows of `ticks` from tick `first` to tick `last`, without building the others.
+
+        >>> h = dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt")))
+        >>> h.ticks_between(15, 16).state.tolist()
+        ['agree', 'differ']
+        """
+        return frame(self.by_tick.table(self.by_tick.rows(first, last)))
+
+    def hashes_at(self, tick: int) -> pd.DataFrame:
+        """Every run's hashes at one `tick`, those that differ first.
+
+        A `state` is `differs`, `majority` (others differ from it), `agrees` or `not checked`.
+
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).hashes_at(16).head(3)
+             state   channel           run              hash
+        0  differs       rng  original.txt  000000004905fa8d
+        1  differs       rng      port.txt  000000001af92412
+        2   agrees  colonies  original.txt  ...
+        """
+        rows = sorted(self.by_tick.hashes_at(tick), key=lambda row: row[0] != "differs")
+        return frame(table_from_rows(dict.fromkeys(["state", "channel", "run", "hash"], str), rows))
+
+    def strips(self) -> Iterator[Strip]:
+        """What a plot draws: the whole run, then each run's channels, the first to differ first.
+
+        A strip has a `name`, and arrays of all `ticks`, of those `differing` from the majority,
+        and of those `unchecked`.
+
+        >>> h = dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt")))
+        >>> [(strip.name, len(strip.differing)) for strip in h.strips()][:2]
+        [('whole run', 104), ('original.txt:rng', 104)]
+        """
+        return self.by_tick.lanes()
 
     @table
     def ticks(self) -> pa.Table:
-        """One row for each tick that any run has, with its state and every hash."""
-        return self.ticks_at(slice(None))
+        """One row for each tick that any run has, with its state and every hash.
+
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).ticks.columns[:3].tolist()
+        ['tick', 'state', 'original.txt:rng']
+        """
+        return self.by_tick.table(slice(None))
 
     @table
     def spans(self) -> pa.Table:
-        """The stretches of compared ticks that differ."""
+        """The stretches of compared ticks that differ, and where the runs agree again.
+
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).spans
+           first  last  ticks  heals  healed_at
+        0     16   119    104  False       <NA>
+        """
         (first, last, size), healed = self.aligned.spans, self.aligned.healed_at
         ticks = self.aligned.ticks
         columns = {"first": ticks[first], "last": ticks[last], "ticks": size, "heals": healed >= 0}
@@ -170,9 +240,15 @@ class HashComparison(Comparison):
 
     @table
     def channels(self) -> pa.Table:
-        """For each channel, where and how often its hashes differ."""
+        """For each channel, where and how often its hashes differ.
+
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).channels.head(2)
+            channel  first_diff_tick  diverged_ticks
+        0       rng               16             104
+        1  colonies               18             102
+        """
         rows = (
-            (name, self._first_tick(differs), np.count_nonzero(differs))
+            (name, self.verdict.first_tick(differs), np.count_nonzero(differs))
             for name, differs in zip(self.aligned.channels, self.aligned.differs, strict=True)
         )
         schema = {"channel": str, "first_diff_tick": np.int64, "diverged_ticks": np.int64}
@@ -180,61 +256,81 @@ class HashComparison(Comparison):
 
     @table
     def runs(self) -> pa.Table:
-        """Each run's range, group, and what reading it noticed."""
+        """Each run's range and group, and what reading it noticed.
+
+        >>> h = dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt")))
+        >>> h.runs[["run", "last_tick", "skipped_lines"]].values.tolist()
+        [['original.txt', 119, 0], ['port.txt', 119, 0]]
+        """
+        verdict = self.verdict
         group_of = {run: number for number, group in enumerate(self.groups) for run in group}
-        counts = ["group", "first_tick", "last_tick", "stride", "ticks", "compared_ticks", "gaps"]
-        counts += ["holes", "skipped_lines", "repeats_dropped", "cut_off_line", "ends_early_at"]
-        rows = (
-            (
-                *(self.names[i], group_of[i], run.ticks[0], run.ticks[-1], run.stride),
-                *(len(run.ticks), self.shared[i], run.gaps, len(self.holes[i]), run.skipped),
-                *(run.repeats_dropped, run.cut_off_line, self.early_ends.get(i)),
-            )
+        rows = [
+            {
+                "run": self.names[i],
+                "group": group_of[i],
+                "first_tick": run.ticks[0],
+                "last_tick": run.ticks[-1],
+                "stride": run.stride,
+                "ticks": len(run.ticks),
+                "compared_ticks": verdict.shared[i],
+                "gaps": run.gaps,
+                "holes": len(verdict.holes[i]),
+                "skipped_lines": run.skipped,
+                "repeats_dropped": run.repeats_dropped,
+                "cut_off_line": run.cut_off_line,
+                "ends_early_at": verdict.early_ends.get(i),
+                "should_start_at": verdict.late_starts.get(i),
+                "left_out_lines": run.left_out,
+            }
             for i, run in enumerate(self.streams)
-        )
-        return table_from_rows({"run": str} | dict.fromkeys(counts, np.int64), rows)
+        ]
+        schema = dict.fromkeys(rows[0], np.int64) | {"run": str}
+        return table_from_rows(schema, (list(row.values()) for row in rows))
 
     @table
     def pairs(self) -> pa.Table:
-        """For each two runs, how many ticks they share and where they first part."""
+        """For each two runs, how many ticks they share and where they first part.
+
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).pairs.values.tolist()
+        [['original.txt', 'port.txt', 120, 16]]
+        """
         rows = (
-            (self.names[a], self.names[b], self.meet(a, b), self.pair_first_diff(a, b))
-            for a, b in self._pairs()
+            (self.names[a], self.names[b], self.verdict.meet(a, b), tick)
+            for (a, b), tick in self.verdict.partings.items()
         )
         schema = {"a": str, "b": str, "compared_ticks": np.int64, "first_diff_tick": np.int64}
         return table_from_rows(schema, rows)
+
+    @table
+    def lines(self) -> pa.Table:
+        """Source lines: each run's at the `first difference`, and the first `not read` that differ.
+
+        >>> dl.compare_hashes(*sorted(dl.demo_data().glob("*.txt"))).lines.values.tolist()[1]
+        ['first difference', 'port.txt', 18, '16 000000001af92412 ...']
+        """
+        rows = ((q.why, self.names[q.run], q.line, q.text) for q in self.quotes)
+        return table_from_rows({"why": str, "run": str, "line": np.int64, "text": str}, rows)
 
     @property
     def settings(self) -> dict[str, Any]:
         return self.options
 
     def stored(self) -> Stored:
-        positions = {id(source): i for i, source in enumerate(self.sources)}
-        runs = [
-            {"remarks": run.remarks(), "source": positions[id(run.source)], **run.widths()}
-            for run in self.streams
-        ]
-        tables = {f"run{i}": run.to_arrow() for i, run in enumerate(self.streams)}
-        return Stored({"options": self.options, "runs": runs}, tables)
+        return schema.store(self.streams, self.options, self.quotes, self.sources)
 
     @classmethod
     def restore(cls, stored: Stored, sources: list[Source]) -> Self:
-        streams = [
-            Stream.from_arrow(stored.tables[f"run{i}"], sources[run["source"]], run)
-            for i, run in enumerate(stored.state["runs"])
-        ]
-        return cls(streams, stored.state["options"])
+        return cls(*schema.restore(stored, sources))
 
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
         return hash_summary(self, rows)
 
     def _details(self, max_diffs: int) -> dict[str, Any]:
-        figures = ["first_diff_tick", "last_agreed_tick", "compared_ticks", "diverged_ticks"]
-        figures += ["unchecked_ticks", "groups", "shift"]
         channels, spans = self.arrow("channels").to_pylist(), self.arrow("spans")
         first, last = (spans[end].to_pylist() for end in ("first", "last"))
-        return {name: getattr(self, name) for name in figures} | {
+        return {name: getattr(self, name) for name in _FIGURES} | {
             "spans": [{"first": a, "last": b} for a, b in zip(first, last, strict=True)],
             "channels": {row["channel"]: row["first_diff_tick"] for row in channels},
             "runs": self.arrow("runs").to_pylist(),
+            "lines": self.arrow("lines").to_pylist(),
         }

@@ -18,14 +18,14 @@ _TICK_NAMES = {"tick", "ticks", "frame", "step", "turn"}
 _INDEX_NAMES = {"", "unnamed: 0"}
 _SNIFFED_LINES = 5000
 _ENOUGH_VOTES = 40
+LONGEST_DATA_LINE = 256 << 10
+NARROWEST_HASH = 4
+"""Fewer hex digits than this are too common in other text to be a sign of a hash."""
 
 HASH = re.compile(rb"(-?)((?:0[xX])?)([0-9a-fA-F]{1,64})")
-IGNORED = re.compile(rb"[-=+|\s,;:\"']*(?:#.*)?", re.DOTALL)
-_MAYBE_DATA = re.compile(rb"^[ \t,;\"']*-?[0-9a-fA-F].{0,8000}$", re.MULTILINE)
-# What pandas or a spreadsheet leaves in place of a number.
-_LOST_TICK = re.compile(
-    rb'"?(nan|n/?a|-?inf\w*|null|#[A-Z/0]+[!?]|#N/A|#{3,}(?=[,;]))"?[\s,;:]', re.IGNORECASE
-)
+# A spreadsheet writes #VALUE!, #N/A or #### in place of a number: those start no comment.
+IGNORED = re.compile(rb"[-=+|\s,;:\"']*(?:#(?![A-Z/0]+[!?]|N/[A0]\b|#+[,;\t]).*)?", re.DOTALL)
+_MAYBE_DATA = re.compile(rb"^[ \t,;\"']*-?[0-9a-fA-F].{0,%d}$" % LONGEST_DATA_LINE, re.MULTILINE)
 _LONG_HEX = re.compile(rb"\A[^#]*?\b(?=\w*\d)(?:0[xX])?[0-9a-fA-F]{8,}\b")
 _WORD = re.compile(rb"""#|"([^"]*)"|'([^']*)'|([^\s#]+)""")
 
@@ -66,13 +66,11 @@ def cells_of(line: bytes, separator: bytes) -> list[bytes]:
 
 
 def _is_in_another_encoding(line: bytes) -> bool:
-    """Data that was appended as UTF-16 to ASCII, or the reverse, where it reads as CJK."""
+    """Whether data was appended as UTF-16 to ASCII, or as ASCII to UTF-16, which reads as CJK."""
     if b"\0" in line:
-        original = line[:8000].replace(b"\0", b"") + b"\n" if line.count(b"\0") > 5 else b""
+        original = line.replace(b"\0", b"") + b"\n" if line.count(b"\0") > 5 else b""
     else:
-        original = (
-            b"" if line.isascii() else line[:8000].decode("utf-8", "ignore").encode("utf-16-le")
-        )
+        original = b"" if line.isascii() else line.decode("utf-8", "ignore").encode("utf-16-le")
     return bool(re.search(rb"[0-9][ \t,;:]+[0-9a-fA-Fx]{4,}\r?\n", original))
 
 
@@ -93,33 +91,27 @@ class Dialect:
         return rb"[0-9]+" if self.base == 10 else rb"(?:0[xX])?[0-9a-fA-F]+"
 
     @cached_property
-    def _signs_of_damage(self) -> tuple[re.Pattern[bytes], ...]:
-        index = rb"(?:[0-9]*[\s,;:\"']+)?" if self.tick else b""
+    def leading_tick(self) -> bytes:
+        """An expression for the start of a line that opens like a row. Group 1 is the tick."""
+        index = rb"(?:[0-9]*[ \t,;:\"']+)?" if self.tick else b""
+        return rb"[ \t\"']*%b(%b)(?![0-9A-Za-z])" % (index, self._tick)
+
+    @cached_property
+    def _parts_of_a_row(self) -> tuple[re.Pattern[bytes], ...]:
         full = rb"(?:-?(?:0[xX])?[0-9a-fA-F]{%d,}[\s,;:\"']*)" % self.width
         after_tick = rb"(?:[0-9]|\A[\s\"']*(?:0[xX])?[0-9a-fA-F]+)[\s,;:\"']+"
         return (
-            re.compile(rb"[\s\"']*%b%b(?![0-9A-Za-z])" % (index, self._tick)),
+            re.compile(self.leading_tick),
             re.compile(rb"[0-9a-fA-F]{%d}" % self.width),
             re.compile(rb"%b%b{1,%d}+\Z" % (after_tick, full, self.cells)),
         )
 
-    def has_wide_hex(self, line: bytes) -> bool:
-        return bool(self._signs_of_damage[1].search(line))
-
-    def tick_before_hash(self, line: bytes) -> int | None:
-        """A number anywhere in the line that is followed by a whole hash."""
-        pattern = rb"(?<![0-9])([0-9]{1,18})[\s,;:\"']+-?(?:0[xX])?[0-9a-fA-F]{%d}"
-        found = re.search(pattern % max(self.width, 6), line[:8000])
-        return int(found[1], self.base) if found else None
-
     def may_be_damaged(self, line: bytes) -> bool:
-        """Whether a line that is not data could be a data line that was garbled."""
-        starts_with_tick, hash_wide, ends_in_hashes = self._signs_of_damage
-        if (lost := _LOST_TICK.match(line)) and hash_wide.search(line, lost.end()):
+        """Whether a line that is not data still starts or ends like a row."""
+        starts_with_tick, hash_wide, ends_in_hashes = self._parts_of_a_row
+        if _is_in_another_encoding(line := line[:LONGEST_DATA_LINE]):
             return True
-        if _is_in_another_encoding(line):
-            return True
-        text = line[:8000].partition(b"#")[0].strip(b"\0")
+        text = line.partition(b"#")[0].strip(b"\0")
         if tick := starts_with_tick.match(text):
             cells = cell_spans(text, self.separator)
             whole_cell = (
@@ -127,22 +119,15 @@ class Dialect:
             )
             if (whole_cell and len(cells) <= self.cells) or hash_wide.search(text, tick.end()):
                 return True
-        if not hash_wide.search(text):
-            return False
-        return bool(ends_in_hashes.search(text[-80 * self.cells :])) or self._lost_its_tick(text)
-
-    def _lost_its_tick(self, line: bytes) -> bool:
-        """A row of hashes whose tick was emptied, or typed in another script's digits."""
-        cells = cells_of(line, self.separator)
-        if len(cells) != self.cells or not all(HASH.fullmatch(cells[c]) for c in self.columns):
-            return False
-        return not cells[self.tick] or cells[self.tick].decode("utf-8", "replace").isdigit()
+        return bool(hash_wide.search(text) and ends_in_hashes.search(text[-80 * self.cells :]))
 
     def fault(self, line: bytes) -> str:
         """What is wrong with a line that `may_be_damaged`."""
+        if len(line) >= LONGEST_DATA_LINE:
+            return f"it is over the limit of {LONGEST_DATA_LINE >> 10} KiB for a row"
         if _is_in_another_encoding(line):
             return "the file mixes UTF-16 with ASCII, or holds zero bytes"
-        cells = cells_of(line[:8000], self.separator)
+        cells = cells_of(line, self.separator)
         if len(cells) != self.cells:
             return f"it has {len(cells)} cells, and the data has {self.cells}"
         if not re.fullmatch(self._tick, tick := cells[self.tick]):
@@ -255,7 +240,7 @@ def sniff(text: bytes, name: str, wanted: Sequence[str] | None, base: int) -> Di
     if not layout:
         return None
     separator, cells, start = layout
-    above = reversed(text[max(start - (1 << 16), 0) : start].split(b"\n"))
+    above = reversed(text[max(start - LONGEST_DATA_LINE, 0) : start].split(b"\n"))
     # A line with a hash in it is no header, but may stand between the header and the data.
     header = next((x for x in above if not IGNORED.fullmatch(x) and not _LONG_HEX.search(x)), None)
     sample = [cells_of(line[0], separator) for line in islice(_candidates(text, start), 40)]
@@ -281,10 +266,14 @@ def sniff(text: bytes, name: str, wanted: Sequence[str] | None, base: int) -> Di
 
     labels = header and _header_cells(header, separator, cells)
     # A garbled first line is no header: left out, it is reported like any other.
-    return dialect(None if not labels or _could_be_data(labels) else labels)
+    return dialect(None if not labels or _could_be_data(labels, sample) else labels)
 
 
-def _could_be_data(labels: list[str]) -> bool:
+def _could_be_data(labels: list[str], rows: list[list[bytes]]) -> bool:
+    last = labels[-1].encode()
+    as_wide = rows and len(rows[0][-1]) == len(last) >= NARROWEST_HASH
+    if as_wide and HASH.fullmatch(last) and not last.isalpha():
+        return True
     if not labels[0][-1:].isdigit() or labels[0].casefold() in _INDEX_NAMES:
         return False
     return not labels[0].isidentifier() or any(HASH.fullmatch(x.encode()) for x in labels[1:])

@@ -12,7 +12,8 @@ from detlab.core.source import Source
 from detlab.hashes.block import parse_cells
 from detlab.hashes.dialect import pick_channels
 from detlab.hashes.gather import Gathered
-from detlab.hashes.read import ReadOptions, in_tick_order
+from detlab.hashes.read import ReadOptions
+from detlab.hashes.repeats import in_tick_order
 from detlab.hashes.stream import Stream
 
 _ROWS_AT_ONCE = 1 << 16
@@ -68,7 +69,7 @@ def _stream_from_table(
     for channel, column in zip(gathered.channels, table.columns[1:], strict=True):
         channel.integers = pa.types.is_integer(column.type)
     stream = replace(Stream(source, name, ticks, channels), **remarks)
-    return in_tick_order(stream, options, "row {}".format)
+    return in_tick_order(stream, options.repeats, "row {}".format)
 
 
 def _as_lines(table: pa.Table, name: str) -> bytes:

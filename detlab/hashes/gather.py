@@ -7,7 +7,9 @@ import numpy as np
 from detlab.core.arrays import Array
 from detlab.hashes.block import Block
 from detlab.hashes.channel import Channel
+from detlab.hashes.origin import Origin
 from detlab.hashes.ticks import Consecutive, Ticks, compact
+from detlab.io.files import Chunk
 
 
 class _Growing:
@@ -33,24 +35,20 @@ class Gathered:
     def __init__(self, channels: int, size: int, first_line: int) -> None:
         """`size` is the text's expected length in bytes."""
         self.next_line, self._size = first_line, size
-        self.skipped, self.tail, self.last_data_line = 0, b"", b""
-        self.first_skipped_line: int | None = None
+        self.unmatched, self.tail, self.last_data_line = 0, b"", b""
+        self.origin = Origin()
         self.ticks: Ticks = Consecutive(0, 0)
         self.channels: list[Channel] = []
-        self.mentions: list[tuple[int, int]] = []
         self._ticks, self._words = _Growing(), [_Growing() for _ in range(channels)]
-        self._lines: list[tuple[int, Array | range]] = []
 
-    def add(self, block: Block) -> None:
+    def add(self, block: Block, chunk: Chunk = b"") -> None:
+        """`chunk` is the text that the block was parsed from."""
+        self.origin.add(block, chunk, self.next_line)
         if len(block.ticks):
             expected = int(1.1 * self._size * len(block.ticks) / max(block.size, 1))
             self._add_ticks(compact(block.ticks), expected)
             self._add_hashes(block.channels, expected)
-            self._lines.append((self.next_line, block.lines))
-        if block.skipped and not self.skipped:
-            self.first_skipped_line = self.next_line + block.skipped[0]
-        self.mentions += [(self.next_line + line, tick) for line, tick in block.mentions]
-        self.skipped += len(block.skipped)
+        self.unmatched += block.unmatched
         self.next_line += block.line_count
         self.tail, self.last_data_line = block.tail, block.last_data_line or self.last_data_line
 
@@ -71,6 +69,3 @@ class Gathered:
             old = self.channels[position].like(channels[position])
             words = growing.joined(old.words, channels[position].like(old).words, expected)
             self.channels[position] = replace(old, words=words)
-
-    def line_of(self, row: int) -> int:
-        return int(np.concatenate([first + np.asarray(lines) for first, lines in self._lines])[row])

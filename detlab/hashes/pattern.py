@@ -5,6 +5,7 @@ import string
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from detlab.core.errors import UsageError
 from detlab.core.text import quoted
 from detlab.hashes.block import Block, parse_cells
 from detlab.io.files import Chunk, chunk_bytes
+
+Regex = str | re.Pattern[str]
 
 _SHAPE = str.maketrans(string.hexdigits, "0" * len(string.hexdigits))
 _WORD_GOES_ON = re.compile(r"(?<=[^\W_])[^\W_]|(?<=\d)\.\d|(?<=\d\.)\d")
@@ -51,14 +54,20 @@ def _outline(text: str) -> str:
     return re.sub("[0-9a-fA-F]+", "0", text)
 
 
-def compile_pattern(pattern: str | re.Pattern[str]) -> tuple[re.Pattern[str], list[str]]:
-    """The expression and its channels."""
+def compiled(expression: Regex, flag: str) -> re.Pattern[str]:
     try:
-        regex = re.compile(pattern)
+        regex = re.compile(expression)
+        regex.search("")  # refuses an expression for bytes
     except (re.error, TypeError, OverflowError) as error:
-        raise UsageError(f"--pattern is not a regular expression: {error}") from None
+        raise UsageError(f"{flag} is not a regular expression: {error}") from None
+    return regex
+
+
+def compile_pattern(pattern: Regex) -> tuple[re.Pattern[str], list[str]]:
+    """The expression and its channels."""
+    regex = compiled(pattern, "--pattern")
     names = [name for name in regex.groupindex if name != "tick"]
-    if not names or not isinstance(regex.pattern, str):
+    if not names:
         raise UsageError(
             r"--pattern needs a named group for each channel, as in 'f=(?P<tick>\d+) (?P<crc>\w+)'"
         )
@@ -114,8 +123,10 @@ def parse_matches(chunk: Chunk, pattern: Pattern) -> Block:
     firsts = dict(zip(reversed(alike), reversed(range(len(alike))), strict=True))
     for position in sorted(firsts.values()):
         found, line = matches[position], quoted(matches[position].string)
-        if name := _partial_capture(found, pattern):
-            taken = quoted(found[name] or "")
+        if absent := [name for name in groups if found[name] is None]:
+            block.fault = position, f"the group {absent[0]!r} of --pattern takes no part in {line}"
+        elif name := _partial_capture(found, pattern):
+            taken = quoted(found[name])
             block.fault = position, f"--pattern takes only part of a value: {taken} of {line}"
         elif pattern.regex.search(found.string, max(found.end(), found.start() + 1)):
             block.fault = (
@@ -128,6 +139,26 @@ def parse_matches(chunk: Chunk, pattern: Pattern) -> Block:
     if block.fault:
         block.fault = int(lines[block.fault[0]]), block.fault[1]
     block.lines, block.line_count = lines, len(results)
+    block.unmatched = len(results) - len(lines)
     block.size, block.tail = len(whole), whole[end:]
     block.last_data_line = matches[-1].string.encode("utf-8", "replace") if matches else b""
     return block
+
+
+class Skipper:
+    """Empties the lines that `--skip` matches, which keeps the numbers of the others."""
+
+    def __init__(self, expressions: Sequence[re.Pattern[str]]) -> None:
+        self._expressions, self.count = expressions, 0
+
+    def __call__(self, chunk: Chunk) -> Chunk:
+        if not self._expressions:
+            return chunk
+        text = chunk_bytes(chunk).decode("utf-8", "surrogateescape")
+        lines, matched = text.replace("\r\n", "\n").split("\n"), set[int]()
+        for regex in self._expressions:
+            matched.update(compress(range(len(lines)), map(regex.search, lines)))
+        for number in matched:
+            self.count += bool(lines[number])
+            lines[number] = ""
+        return "\n".join(lines).encode("utf-8", "surrogateescape") if matched else chunk

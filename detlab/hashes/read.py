@@ -7,23 +7,24 @@ import os
 import re
 import threading
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from detlab.core.arrays import Array, frame, run_starts, table_of
+from detlab.core.arrays import frame, table_of
 from detlab.core.errors import InputError, UsageError
 from detlab.core.source import PathLike, Source
 from detlab.core.text import BARE_CR, ends_lines_with_cr, quoted
-from detlab.hashes.block import Block, parse_block
+from detlab.hashes.block import DIFF_WOULD_TAKE_IT, Block, parse_block
 from detlab.hashes.dialect import IGNORED, Dialect, pick_channels, sniff
 from detlab.hashes.gather import Gathered
-from detlab.hashes.pattern import Pattern, compile_pattern, parse_matches
+from detlab.hashes.pattern import Pattern, Regex, Skipper, compile_pattern, compiled, parse_matches
+from detlab.hashes.repeats import in_tick_order
 from detlab.hashes.stream import Stream
-from detlab.hashes.ticks import Consecutive, ascend
+from detlab.hashes.ticks import Consecutive
+from detlab.hashes.unread import weigh_skipped
 from detlab.io.files import Chunk, chunk_bytes, chunks
 from detlab.io.heap import keep_freed_memory
 from detlab.io.workers import IN_THIS_THREAD, ordered_map, progress
@@ -42,14 +43,16 @@ class ReadOptions:
     base: int = 10
     repeats: str = "error"
     channels: tuple[str, ...] | None = None
+    skip: tuple[re.Pattern[str], ...] = ()
 
     @classmethod
     def parse(
         cls,
-        pattern: str | re.Pattern[str] | None,
+        pattern: Regex | None,
         tick_base: int,
         repeats: str | None,
         channels: str | Sequence[str] | None,
+        skip: Regex | Sequence[Regex] | None,
     ) -> ReadOptions:
         if tick_base not in (10, 16):
             raise UsageError(f"--tick-base must be 10 or 16, not {tick_base!r}")
@@ -66,7 +69,9 @@ class ReadOptions:
             regex, names = compile_pattern(pattern)
             picked = tuple(names[i] for i in pick_channels(names, wanted, "--pattern"))
             picker = Pattern(regex, picked, tick_base)
-        return cls(picker, tick_base, repeats or "error", wanted)
+        every: Any = skip if isinstance(skip, list | tuple) else [] if skip is None else [skip]
+        skipped = tuple(compiled(expression, "--skip") for expression in every)
+        return cls(picker, tick_base, repeats or "error", wanted, skipped)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -74,24 +79,34 @@ class ReadOptions:
             "tick_base": self.base,
             "repeats": self.repeats,
             "channels": self.channels and list(self.channels),
+            "skip": [regex.pattern for regex in self.skip],
         }
 
 
 def read_hashes(
     path: PathLike,
     *,
-    pattern: str | re.Pattern[str] | None = None,
+    pattern: Regex | None = None,
     tick_base: int = 10,
     repeats: str = "error",
     channels: str | Sequence[str] | None = None,
+    skip: Regex | Sequence[Regex] | None = None,
     executor: Executor | None = None,
 ) -> pd.DataFrame:
-    """One run as a DataFrame: `tick`, and a column of lowercase hex text for each channel."""
-    options = ReadOptions.parse(pattern, tick_base, repeats, channels)
+    """Read the hash stream at `path` as a DataFrame: `tick`, and hex text for each channel.
+
+    `pattern`, `tick_base`, `repeats`, `channels`, `skip` and `executor` are as in `compare_hashes`.
+    The frame remembers what could not be read, so comparing it gives the same result as the file.
+
+    >>> dl.read_hashes(dl.demo_data() / "port.txt", channels="rng").head(2)
+       tick               rng
+    0     0  000000001a01f302
+    1     1  000000000fb34dbd
+    """
+    options = ReadOptions.parse(pattern, tick_base, repeats, channels, skip)
     (stream,) = read_files([Source.of(path)], options, executor)
     columns = {name: channel.text() for name, channel in stream.channels.items()}
     result = frame(table_of({"tick": stream.ticks[:]} | columns))
-    # So that a cut-off file is not OK just because it went through a DataFrame.
     result.attrs["detlab"] = stream.remarks()
     if stream.cut_off_line:
         where = f"{stream.name} line {stream.cut_off_line}"
@@ -132,43 +147,48 @@ def read_stream(
 ) -> Stream:
     rules: Any = options.pattern
     parse: Callable[..., Block] = parse_matches
+    pieces = map(skipper := Skipper(options.skip), pieces)
     if rules is None:
         (rules, pieces), parse = _sniffed(name, iter(pieces), options, first_line), parse_block
     gathered = Gathered(len(rules.names), source.size or 0, first_line)
 
-    def add(block: Block) -> None:
+    waiting = deque[Chunk]()
+
+    def tasks() -> Iterator[tuple[Chunk, Any]]:
+        for piece in pieces:
+            waiting.append(piece)
+            yield piece, rules
+
+    def add(block: Block, chunk: Chunk) -> None:
         if block.fault:
             raise InputError(f"{name} line {gathered.next_line + block.fault[0]}: {block.fault[1]}")
-        gathered.add(block)
+        gathered.add(block, chunk)
 
-    for block in ordered_map(parse, ((piece, rules) for piece in pieces), executor):
-        add(block)
+    for block in ordered_map(parse, tasks(), executor):
+        add(block, waiting.popleft())
         advance(block.size)
     cut_off_line = gathered.next_line if _ends_cut_off(gathered, rules) else None
     if gathered.tail and not cut_off_line:
-        add(parse(gathered.tail + b"\n", rules))
+        add(parse(gathered.tail + b"\n", rules), gathered.tail)
     if source.changed():
         raise InputError(f"{source.name} changed while it was read; wait until the run has ended")
     if not len(ticks := gathered.ticks):
         why = "matches --pattern" if options.pattern else "is whole data"
-        raise InputError(f"{name}: no line {why}")
+        raise InputError(f"{name}: no line {why}; {DIFF_WOULD_TAKE_IT}")
     stream = Stream(
         source,
         name,
         Consecutive(0, len(ticks)) if options.pattern and options.pattern.numbered else ticks,
         dict(zip(rules.names, gathered.channels, strict=True)),
+        gathered.origin,
         headed=isinstance(rules, Pattern) or rules.header is not None,
-        skipped=gathered.skipped,
-        first_skipped_line=gathered.first_skipped_line,
         cut_off_line=cut_off_line,
+        # A pattern does not match the lines that --skip emptied.
+        left_out=gathered.unmatched or skipper.count,
     )
-    stream = in_tick_order(stream, options, lambda row: f"line {gathered.line_of(row)}")
-    for line, tick in gathered.mentions:
-        if stream.lacks(tick):
-            raise InputError(
-                f"{name} line {line}: this may be damaged data: it holds a hash for tick {tick}, "
-                "which no other line has; --pattern reads lines that have more on them"
-            )
+    in_tick_order(stream, options.repeats, lambda row: f"line {gathered.origin.line_number(row)}")
+    if isinstance(rules, Dialect):
+        weigh_skipped(stream, gathered.origin, rules)
     return stream
 
 
@@ -210,7 +230,7 @@ def _why_no_data(name: str, text: bytes, first_line: int) -> str:
     if b"\0" in text:
         return f"{name} is not a hash stream: it is binary, or UTF-16 with no byte order mark"
     if text.lstrip().startswith((b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r")):
-        return f"{name} is JSON, not a hash stream: try detlab trace, events or snapshots"
+        return f"{name} is JSON, not a hash stream: detlab diff picks the comparison that suits it"
     if ends_lines_with_cr(text):
         return f"{name}: {BARE_CR}"
     number, line = next(
@@ -218,27 +238,5 @@ def _why_no_data(name: str, text: bytes, first_line: int) -> str:
     )
     return (
         f"{name} line {number}: {quoted(line)} is not a tick followed by hex hashes, and no other "
-        "line is; pick columns with --channels, or lines with --pattern"
+        f"line is; pick columns with --channels, or lines with --pattern; {DIFF_WOULD_TAKE_IT}"
     )
-
-
-def in_tick_order(stream: Stream, options: ReadOptions, place: Callable[[int], str]) -> Stream:
-    """Sort by tick, and settle repeated ticks. `place` names a row for the user."""
-    if ascend(stream.ticks):
-        return stream
-    ticks = stream.ticks[:]
-    order: Array = np.argsort(ticks, kind="stable")
-    repeats = np.flatnonzero(ticks[order[1:]] == ticks[order[:-1]])
-    if len(repeats) and options.repeats != "last":
-        first = repeats[order[repeats + 1].argmin()]
-        earlier, later = int(order[first]), int(order[first + 1])
-        raise InputError(
-            f"{stream.name} {place(later)}: tick {ticks[later]} is repeated from {place(earlier)}. "
-            "If this is a rollback, --repeats last keeps each tick's last value; "
-            "if it is two games in one log, split the file"
-        )
-    lasts = order[np.append(run_starts(ticks[order])[1:], len(ticks)) - 1]
-    stream.ticks = ticks[lasts]
-    stream.channels = {name: channel.take(lasts) for name, channel in stream.channels.items()}
-    stream.repeats_dropped += len(repeats)
-    return stream

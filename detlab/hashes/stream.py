@@ -1,18 +1,17 @@
 """One run's hashes in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from detlab.core.arrays import table_of
 from detlab.core.source import Source
 from detlab.hashes.channel import Channel
-from detlab.hashes.ticks import Ticks, compact, is_consecutive
+from detlab.hashes.origin import Origin
+from detlab.hashes.ticks import Ticks, is_consecutive
 
-_REMARKS = ("name", "headed", "skipped", "first_skipped_line", "repeats_dropped", "cut_off_line")
+_CONTENT = ("source", "ticks", "channels", "origin")
 
 
 @dataclass
@@ -22,38 +21,29 @@ class Stream:
     ticks: Ticks
     """Ascending, with no repeats."""
     channels: dict[str, Channel]
+    origin: Origin | None = None
+    """The file's lines, until the comparison has quoted them."""
     headed: bool = True
-    skipped: int = 0
-    first_skipped_line: int | None = None
-    repeats_dropped: int = 0
     cut_off_line: int | None = None
+    left_out: int = 0
+    """How many lines the user left out with --skip or --pattern."""
+    skipped: int = 0
+    """How many other lines are not data."""
+    first_skipped_line: int | None = None
+    mostly_skipped: bool = False
+    """Whether skipped lines with a digit outnumber the rows."""
+    skipped_digest: str = ""
+    hash_like_digest: str = ""
+    """Of only the skipped lines that may hold a hash."""
+    repeats_dropped: int = 0
+    dropped_digests: dict[str, str] = field(default_factory=dict)
+    """Of each channel's dropped rows."""
+    only_rollbacks: bool = True
+    """Whether a rollback explains every dropped row."""
 
     def remarks(self) -> dict[str, Any]:
         """What reading noticed, which the hashes alone do not show."""
-        return {name: getattr(self, name) for name in _REMARKS}
-
-    def widths(self) -> dict[str, Any]:
-        return {"channels": [[name, c.shortest, c.longest] for name, c in self.channels.items()]}
-
-    def to_arrow(self) -> pa.Table:
-        columns = {"tick": self.ticks[:]}
-        for position, channel in enumerate(self.channels.values()):
-            rows, width = (digits := channel.digits()).shape
-            buffers = [None, pa.py_buffer(digits)]
-            columns[f"digits{position}"] = pa.Array.from_buffers(pa.binary(width), rows, buffers)
-        return table_of(columns)
-
-    @classmethod
-    def from_arrow(cls, table: pa.Table, source: Source, state: dict[str, Any]) -> "Stream":
-        channels = {}
-        for position, (name, shortest, longest) in enumerate(state["channels"]):
-            column = table[f"digits{position}"].combine_chunks()
-            digits = np.frombuffer(
-                column.buffers()[1], np.uint8, len(column) * column.type.byte_width
-            )
-            channels[name] = Channel.from_digits(digits.reshape(len(column), -1), shortest, longest)
-        ticks = compact(table["tick"].to_numpy())
-        return cls(source, ticks=ticks, channels=channels, **state["remarks"])
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _CONTENT}
 
     @cached_property
     def _spacing(self) -> tuple[int, int]:
@@ -71,13 +61,6 @@ class Stream:
     def gaps(self) -> int:
         """How often two ticks are more than a stride apart."""
         return self._spacing[1]
-
-    def lacks(self, tick: int) -> bool:
-        """Whether this tick is absent, though the stride calls for it within or beside the run."""
-        if not int(self.ticks[0]) - self.stride <= tick <= min(self.next_tick, 2**63 - 1):
-            return False
-        nearest = int(self.ticks[max(int(self.ticks.searchsorted(tick, "right")) - 1, 0)])
-        return nearest != tick and (tick - nearest) % self.stride == 0
 
     @property
     def next_tick(self) -> int:

@@ -7,7 +7,7 @@ from detlab.hashes.kind import HASHES
 SCENARIOS = replace(
     HASHES,
     name="scenarios",
-    result="detlab.runner.scenarios:ScenarioComparison",
+    result="detlab.hashes.builds:ScenarioComparison",
     help=None,
     detect=lambda peek: False,
 )

@@ -1,37 +1,31 @@
-"""Runs named builds several times each, and compares their hash streams."""
+"""Runs named builds several times each, and reads the hash streams that they print."""
 
 import os
-import re
 import shlex
 import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO
 
-import numpy as np
-import pyarrow as pa
-
-from detlab.core.arrays import table_from_rows
-from detlab.core.comparison import SUMMARY_ROWS, table
-from detlab.core.errors import DetlabError, InputError, UsageError
+from detlab.core.errors import DetlabError, InputError, UsageError, os_errors
 from detlab.core.source import PathLike, Source
-from detlab.core.summary import Summary, arrow_section
-from detlab.core.text import clip, distinct, listing, printable
-from detlab.hashes.comparison import HashComparison
+from detlab.core.text import clip, printable
+from detlab.hashes.builds import ScenarioComparison as ScenarioComparison
+from detlab.hashes.pattern import Regex
 from detlab.hashes.read import ReadOptions, read_files
 from detlab.hashes.stream import Stream
-from detlab.runner.process import exit_code, failed, program, started
+from detlab.hashes.verdict import gap_options
+from detlab.runner.process import exit_code, failed, output_of, program, started
 
 Command = PathLike | Sequence[PathLike]
 
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_MAX_BYTES = 1 << 30
 _STDERR_TAIL_BYTES = 2000
-_POLL_SECONDS = 0.02
 
 
 def run_scenarios(
@@ -42,34 +36,54 @@ def run_scenarios(
     timeout: float = DEFAULT_TIMEOUT,
     max_bytes: int = DEFAULT_MAX_BYTES,
     cwd: PathLike | None = None,
-    pattern: str | re.Pattern[str] | None = None,
+    pattern: Regex | None = None,
     tick_base: int = 10,
     repeats: str = "error",
     channels: str | Sequence[str] | None = None,
+    skip: Regex | Sequence[Regex] | None = None,
     allow_gaps: bool = False,
-) -> "ScenarioComparison":
-    """Run each build's command `times` times, one after another, and compare what they print.
+    every_tick: bool = False,
+) -> ScenarioComparison:
+    """Run each build several times, one after another, and compare the hashes that they print.
 
-    `args` go to every command. `timeout` (seconds) and `max_bytes` (of output) hold for each run.
-    The other options are those of `compare_hashes`.
+    `builds` maps a name to a command, which is a list of words or a text to split; no shell runs
+    it. Each runs `times` times in the folder `cwd`, with `args` added to its command. A run is
+    stopped after `timeout` seconds, or `max_bytes` of output. `pattern`, `tick_base`, `repeats`,
+    `channels`, `skip`, `allow_gaps` and `every_tick` are as in `compare_hashes`.
+
+    >>> import sys
+    >>> builds = {name: [sys.executable, "-c", f"print('0 9f3{name}')"] for name in "ab"}
+    >>> h = dl.run_scenarios(builds)
+    >>> h.first_diff_tick, h.unstable
+    (0, [])
     """
-    options = ReadOptions.parse(pattern, tick_base, repeats, channels)
+    options = ReadOptions.parse(pattern, tick_base, repeats, channels, skip)
+    used = options.as_json() | gap_options(allow_gaps, every_tick)
     if times < 1 or len(builds) * times < 2 or not timeout > 0:
         raise UsageError("a comparison needs two or more runs in all, and a time-out above 0")
     commands = {str(name): [*_words(command), *args] for name, command in builds.items()}
     owners = [name for name in commands for _ in range(times)]
-    streams = [
-        _run(commands[name], f"{name} #{i % times + 1}", options, timeout, max_bytes, cwd)
-        for i, name in enumerate(owners)
-    ]
-    used = options.as_json() | {"allow_gaps": allow_gaps, "commands": commands, "builds": owners}
-    return ScenarioComparison(streams, used)
+    # The output stays on disk until the comparison has quoted its lines.
+    with tempfile.TemporaryDirectory(prefix="detlab-run-", ignore_cleanup_errors=True) as scratch:
+        runner = _Runner(options, timeout, max_bytes, cwd)
+        streams = [
+            runner.run(commands[name], f"{name} #{i % times + 1}", Path(scratch, str(i)))
+            for i, name in enumerate(owners)
+        ]
+        comparison = ScenarioComparison(streams, used | {"commands": commands, "builds": owners})
+    for source in comparison.sources:
+        source.path = None
+    return comparison
 
 
 def _words(command: Command) -> list[str]:
     if isinstance(command, str) and not os.path.isfile(command):
+        lexer = shlex.shlex(command, posix=True)
+        lexer.whitespace_split, lexer.commenters = True, ""
+        if os.name == "nt":
+            lexer.escape = ""  # a backslash separates folders there
         try:
-            words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+            words = list(lexer)
         except ValueError as error:
             raise UsageError(f"{command}: {error}") from None
     else:
@@ -79,49 +93,57 @@ def _words(command: Command) -> list[str]:
     return [program(words[0]), *words[1:]]
 
 
-def _run(
-    command: list[str], name: str, options: ReadOptions, timeout: float, max_bytes: int, cwd: Any
-) -> Stream:
-    # Files, not pipes: a child of the scenario could hold a pipe open for ever.
-    with tempfile.TemporaryDirectory(prefix="detlab-run-", ignore_cleanup_errors=True) as scratch:
-        out, err = Path(scratch, "stdout"), Path(scratch, "stderr")
+@dataclass(frozen=True)
+class _Runner:
+    options: ReadOptions
+    timeout: float
+    max_bytes: int
+    cwd: PathLike | None
+
+    def run(self, command: list[str], name: str, out: Path) -> Stream:
+        (err := out.with_suffix(".err")).touch()
         try:
             with (
+                os_errors("keep the output of", name),
                 out.open("wb") as stdout,
                 err.open("wb") as stderr,
-                started(
-                    command, name, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, cwd=cwd
-                ) as child,
             ):
-                _watch(child, name, (out, err), timeout, max_bytes)
+                self._record(command, name, stdout, stderr)
             source = Source.of(out, name)
             source.describe()
-            (stream,) = read_files([source], options, None)
+            return read_files([source], self.options, None)[0]
         except DetlabError as error:
-            raise type(error)(f"{error}{_tail(err)}") from None
+            raise type(error)(f"{error.args[0]}{_tail(err)}") from None
         except KeyboardInterrupt:
             raise KeyboardInterrupt(f"{name} was stopped{_tail(err)}") from None
-    source.path = None
-    return stream
 
+    def _record(self, command: list[str], name: str, out: IO[bytes], err: IO[bytes]) -> None:
+        deadline = time.monotonic() + self.timeout
 
-def _watch(
-    child: "subprocess.Popen[bytes]", name: str, files: Sequence[Path], timeout: float, most: int
-) -> None:
-    deadline = time.monotonic() + timeout
-    while True:
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(_POLL_SECONDS)
-        if any(file.stat().st_size > most for file in files):
-            raise InputError(
-                f"{name}: unbounded output: it wrote over {most:,} bytes (--max-bytes)"
-            )
-        if child.returncode is not None:
-            break
-        if time.monotonic() > deadline:
-            raise DetlabError(f"{name}: timed out after {timeout:g} s (--timeout), and was stopped")
-    if code := exit_code(child):
-        raise DetlabError(failed(name, code))
+        def hold_to_limits() -> None:
+            if max(out.tell(), os.fstat(err.fileno()).st_size) > self.max_bytes:
+                raise InputError(
+                    f"{name}: unbounded output: over {self.max_bytes:,} bytes (--max-bytes)"
+                )
+            if time.monotonic() > deadline:
+                raise DetlabError(
+                    f"{name}: timed out after {self.timeout:g} s (--timeout), and was stopped"
+                )
+
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": err}
+        with (
+            started(command, name, cwd=self.cwd, **streams) as child,
+            closing(output_of(child, name, lambda pipe: iter(pipe.read1, b""))) as pieces,
+        ):
+            for piece in pieces:
+                out.write(piece)
+                hold_to_limits()
+            while child.returncode is None:  # it may have closed its output first
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0.02)
+                hold_to_limits()
+            if code := exit_code(child):
+                raise DetlabError(failed(name, code))
 
 
 def _tail(stderr: Path) -> str:
@@ -135,66 +157,3 @@ def _tail(stderr: Path) -> str:
         if lines
         else ""
     )
-
-
-class ScenarioComparison(HashComparison):
-    """What `run_scenarios` gives: a hash comparison that knows which runs are of one build."""
-
-    kind = "scenarios"
-
-    def _runs_of(self) -> dict[str, list[int]]:
-        runs: dict[str, list[int]] = {}
-        for run, build in enumerate(self.options["builds"]):
-            runs.setdefault(build, []).append(run)
-        return runs
-
-    def _first_between(self, x: list[int], y: list[int]) -> int | None:
-        ticks = (self.pair_first_diff(a, b) for a in x for b in y if a != b)
-        return min((tick for tick in ticks if tick is not None), default=None)
-
-    @property
-    def unstable(self) -> list[str]:
-        """The builds that differ from themselves."""
-        return [
-            b for b, runs in self._runs_of().items() if self._first_between(runs, runs) is not None
-        ]
-
-    @table
-    def matrix(self) -> pa.Table:
-        """The first differing tick of each two builds; on the diagonal, of a build with itself."""
-        runs = self._runs_of()
-        rows = (
-            (b, *(self._first_between(own, other) for other in runs.values()))
-            for b, own in runs.items()
-        )
-        columns = dict.fromkeys(distinct(runs, ["build"]), np.int64)
-        return table_from_rows({"build": str} | columns, rows)
-
-    def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
-        summary, runs, unstable = super().summary(rows), self._runs_of(), self.unstable
-        steady = [build for build in runs if build not in unstable]
-        lines = [
-            f"{build} differs from itself at tick {self._first_between(runs[build], runs[build])}: "
-            "it is not deterministic."
-            for build in unstable[:rows]
-        ]
-        lines += [
-            f"The builds {a} and {b} differ from each other at tick {tick}."
-            for position, a in enumerate(steady)
-            for b in steady[position + 1 :]
-            if (tick := self._first_between(runs[a], runs[b])) is not None
-        ][:rows]
-        *sections, unchecked = summary.sections
-        if len(runs) == len(self.names):
-            once = "whether a build differs from itself: each ran once"
-            unchecked = replace(unchecked, lines=[once, *unchecked.lines])
-        elif steady:
-            lines.append(f"No difference from itself: {listing(steady, rows)}.")
-        matrix = arrow_section(
-            "First differing tick, build by build", self.arrow("matrix"), rows, ".matrix", lines
-        )
-        return replace(summary, sections=[matrix, *sections, unchecked])
-
-    def _details(self, max_diffs: int) -> dict[str, Any]:
-        builds = {"unstable": self.unstable, "matrix": self.arrow("matrix").to_pylist()}
-        return super()._details(max_diffs) | builds

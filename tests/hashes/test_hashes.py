@@ -48,10 +48,7 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path, base, line, head):
         "{t} {h} {h}",
         "x{t} {h}",
         "{t}.0 {h}",
-        "NaN {h}",
-        "\x1b[31m{t} {h}\x1b[0m",
-        "[warn] {t} {h} slow frame",
-        "#VALUE! {h}",
+        "{t} a549WARN: low mem42c8e365f378",
         "-{t} {h}",
         "{t} 5x{h}",
         "{t},{h}",
@@ -64,15 +61,6 @@ def test_a_damaged_line_is_an_error_that_names_it(tmp_path, base, damage, positi
     lines[position] = damage.format(t=position, h=digest(position))
     (bad := tmp_path / "bad.txt").write_text("\n".join(lines) + "\n")
     with pytest.raises(dl.InputError, match=f"bad.txt line {position + 1}:"):
-        dl.compare_hashes(base, bad)
-
-
-@pytest.mark.parametrize("position", [0, 9, 19])
-@pytest.mark.parametrize("tick", ["", '""', "\uff10", "####"])
-def test_a_row_that_lost_its_tick_is_an_error(tmp_path, base, tick, position):
-    rows = [f"{tick if t == position else t},{digest(t)}\n" for t in range(20)]
-    (bad := tmp_path / "bad.csv").write_text("".join(["tick,hash\n", *rows]), "utf-8")
-    with pytest.raises(dl.InputError, match=f"bad.csv line {position + 2}:.* may be damaged"):
         dl.compare_hashes(base, bad)
 
 
@@ -185,6 +173,11 @@ def write_run(path, run):
     return path
 
 
+def stride_of(run):
+    gaps = [b - a for a, b in itertools.pairwise(sorted(run))]
+    return min(gaps, key=lambda gap: (-gaps.count(gap), gap), default=1)
+
+
 @given(st.lists(runs, min_size=2, max_size=4), st.integers(1, 60))
 def test_the_verdict_matches_a_plain_reading_of_the_rules(tmp_path, monkeypatch, given_runs, size):
     every = sorted(set().union(*given_runs))
@@ -198,14 +191,17 @@ def test_the_verdict_matches_a_plain_reading_of_the_rules(tmp_path, monkeypatch,
         return
     ends, incomplete = [], False
     for run in given_runs:
-        own = sorted(run)
-        gaps = [b - a for a, b in itertools.pairwise(own)]
-        stride = min(gaps, key=lambda gap: (-gaps.count(gap), gap), default=1)
+        own, stride = sorted(run), stride_of(run)
+        incomplete |= any(
+            own[0] - min(other) > (0 if stride_of(other) == stride else stride)
+            for other in given_runs
+        )
         ends += [own[-1] + stride] * (own[-1] + stride <= every[-1])
         incomplete |= any(
             t in seen for a, b in itertools.pairwise(own) for t in range(a + stride, b, stride)
         )
-        incomplete |= 2 * len(set(run) & set(compared)) < min(map(len, given_runs))
+        if unlike := [other for other in given_runs if other.keys() != run.keys()]:
+            incomplete |= 2 * len(set(run) & set().union(*unlike)) < min(map(len, given_runs))
     stretches = [list(g) for bad, g in itertools.groupby(compared, differing.__contains__) if bad]
     h = dl.compare_hashes(*paths)
     assert h.first_diff_tick == min(differing + ends, default=None)
@@ -255,6 +251,7 @@ def test_hashes_of_any_width_and_sign_stay_exact(tmp_path, monkeypatch, rows, si
         (tmp_path / name).write_text("".join(f"{t} {x:{spelling}}\n" for t, x in enumerate(run)))
     h = dl.compare_hashes(tmp_path / "a", tmp_path / "b")
     assert [[int(text, 16) for text in h.ticks[name]] for name in "ab"] == [a, b]
+    assert set(h.hashes_at(0).hash) == {h.ticks.a[0], h.ticks.b[0]}
     assert list(h.ticks.state == "differ") == [x != y for x, y in zip(a, b, strict=True)]
     assert_same_tables(h, type(h).restore(h.stored(), h.sources))
 

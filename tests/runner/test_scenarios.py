@@ -1,6 +1,4 @@
 import os
-import shlex
-import signal
 import subprocess
 import sys
 import time
@@ -12,7 +10,10 @@ import pytest
 import detlab as dl
 from detlab.runner.synthetic import fnv1a
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="builds C and sends signals")
+WINDOWS = os.name == "nt"
+CRASH, CRASH_CODE = (
+    ("os._exit(-1073741819)", 0xC0000005) if WINDOWS else ("os.kill(os.getpid(), 9)", 137)
+)
 
 # Until tick 9 the sum is exact. There -ffast-math cancels `big`, which would have swallowed 1.
 SCENARIO = r"""
@@ -28,15 +29,35 @@ int main(int argc, char **argv) {
     }
 }
 """
+# Windows may have no compiler, so a script prints what each build would.
+STAND_IN = """
+import sys
+for tick in range(int((sys.argv[2:] or [20])[0])):
+    print(tick, f"{(tick + 1) * (tick < 9 or sys.argv[1] == 'fast'):016x}")
+"""
 
 
 @pytest.fixture(scope="module")
 def builds(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a b;c")
+    if WINDOWS:
+        (folder / "s.py").write_text(STAND_IN)
+        for name in ("debug", "fast"):
+            (folder / f"{name}.bat").write_text(f'@"{sys.executable}" "{folder}/s.py" {name} %*\n')
+        return {name: folder / f"{name}.bat" for name in ("debug", "fast")}
     (folder / "s.c").write_text(SCENARIO)
     for name, flags in {"debug": ["-O0"], "fast": ["-O2", "-ffast-math"]}.items():
         subprocess.run(["gcc", *flags, "s.c", "-o", name], cwd=folder, check=True)
     return {name: folder / name for name in ("debug", "fast")}
+
+
+@pytest.fixture
+def cli(cli):
+    def invoke(*arguments):
+        code, out, err = cli(*arguments)
+        return code, out.replace("\r\n", "\n"), err
+
+    return invoke
 
 
 def python(code):
@@ -85,14 +106,17 @@ def test_a_baseline_is_written_only_on_request(builds, cli, tmp_path):
     assert (code, out) == (2, "") and "malformed line 1" in err
 
 
+BOTH = [f"--run-a={sys.executable}", f"--run-b={sys.executable}", "--", "-c"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "fragment"),
     [
         (["--scenario=nope"], "unknown scenario 'nope'"),
         (["--scenario=synthetic", "--ticks=0"], "--ticks"),
         (["--scenario=synthetic", "--seed=-1"], "--seed"),
-        (["--run-a=false", "--run-b=true"], "scenario run-a: scenario process exited with code 1"),
-        (["--run-a=sh", "--run-b=sh", "--", "-c", "kill -9 $$"], "exited with code 137"),
+        ([*BOTH, "exit(1)"], "scenario run-a: scenario process exited with code 1"),
+        ([*BOTH, f"import os; {CRASH}"], f"exited with code {CRASH_CODE}"),
         (["--run-a=absent-program", "--run-b=true"], "cannot start"),
         (["--run-a=true"], "give one of"),
     ],
@@ -134,11 +158,11 @@ def test_a_build_that_differs_from_itself_is_told_from_builds_that_differ(builds
     )
 
 
-def with_a_child(tmp_path, then):
+def with_a_child(tmp_path, then, options=""):
     return python(
         "import subprocess, sys, time, os\n"
         "print('last words', file=sys.stderr, flush=True)\n"
-        "child = subprocess.Popen(['sleep', '99'])\n"
+        f"child = subprocess.Popen({python('import time; time.sleep(99)')}, {options})\n"
         f"open({str(tmp_path / 'pid')!r}, 'w').write(str(child.pid))\n{then}"
     )
 
@@ -154,20 +178,46 @@ def assert_gone(pid):
     ("then", "fragment"),
     [
         ("time.sleep(99)", "timed out"),
-        ("os.kill(os.getpid(), 9)", "code 137"),
+        (CRASH, f"code {CRASH_CODE}"),
         ("while 1: print('0' * 999)", "unbounded"),
         ("", "no ticks"),
     ],
 )
 def test_a_failing_run_gives_its_stderr_and_leaves_no_child(tmp_path, then, fragment):
+    build = with_a_child(tmp_path, then, "" if then else "stdout=subprocess.DEVNULL")
+    timeout = (6 if WINDOWS else 2) if "sleep" in then else 60
     with pytest.raises(dl.DetlabError, match=rf"b #1.*{fragment}(.|\n)*last words"):
-        dl.run_scenarios({"b": with_a_child(tmp_path, then)}, timeout=2, max_bytes=10**6)
+        dl.run_scenarios({"b": build}, timeout=timeout, max_bytes=10**6)
     assert_gone(int((tmp_path / "pid").read_text()))
+
+
+def test_a_game_is_heard_out_after_its_launcher_has_exited():
+    game = python("import os, time; time.sleep(0.3); print(1, os.urandom(8).hex())")
+    launcher = "import subprocess, sys; print('0 aa', flush=True); "
+    launcher += f"subprocess.Popen({game}, stdout=sys.stdout)"
+    h = dl.run_scenarios({"b": python(launcher)})
+    assert h.first_diff_tick == 1 and h.lines.line.tolist() == [2, 2]
+
+
+def test_a_clock_line_is_not_taken_for_the_data(tmp_path, cli):
+    (game := tmp_path / "game.py").write_text(
+        "import os\nprint('12:30:45')\nfor t in range(9): print(f'tick={t} hash={os.getpid()}')"
+    )
+    build = f'--build=b="{sys.executable}" "{game}"'
+    code, out, _ = cli("run", build)
+    assert code == 2 and out.startswith("INCOMPLETE") and "--pattern" in out
+    assert cli("run", build, r"--pattern=tick=(?P<tick>\d+) hash=(?P<hash>\w+)")[0] == 1
+
+
+def test_builds_that_never_meet_are_not_ok_because_each_agrees_with_itself():
+    ticks = {"a": "range(0, 40, 2)", "b": "range(1, 40, 4)"}
+    builds = {name: python(f"for t in {own}: print(t, '{name}')") for name, own in ticks.items()}
+    assert dl.run_scenarios(builds).result == "INCOMPLETE"
 
 
 def test_a_scenario_that_leaves_its_output_open_does_not_hang_the_check(tmp_path, cli, monkeypatch):
     monkeypatch.setattr("detlab.runner.process._LINGER_SECONDS", 0.1)
-    scenario = with_a_child(tmp_path, "print(0, 'a' * 16)")
+    scenario = with_a_child(tmp_path, "print(0, 'a' * 16)", "stdout=sys.stdout")
     code, _, err = cli("check", "--write-baseline", tmp_path / "base", "--", *scenario)
     assert code == 2 and "holds its output" in err and not (tmp_path / "base").exists()
     assert_gone(int((tmp_path / "pid").read_text()))
@@ -179,15 +229,33 @@ def test_a_baseline_does_not_replace_its_scenario(tmp_path, cli):
     assert code == 2 and "is an input" in err and "print" in script.read_text()
 
 
-@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP"])
+# Windows cannot send a signal to one process, so the command raises it when told to by a file.
+SIGNALLED = """
+import os, signal, sys, threading, time
+from detlab.cli.main import main
+def wait(ending):
+    while not os.path.exists("stop"):
+        time.sleep(0.02)
+    signal.raise_signal(getattr(signal, ending))
+threading.Thread(target=wait, args=[sys.argv.pop(1)], daemon=True).start()
+main()
+"""
+
+
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "killed" if WINDOWS else "SIGHUP"])
 def test_a_signal_leaves_no_child(tmp_path, ending):
-    build = shlex.join(with_a_child(tmp_path, "time.sleep(99)"))
+    (game := tmp_path / "game.py").write_text(with_a_child(tmp_path, "time.sleep(99)")[-1])
+    arguments = [ending, "run", f'--build=b="{sys.executable}" "{game}"']
     command = subprocess.Popen(
-        [sys.executable, "-m", "detlab", "run", f"--build=b={build}"], stderr=subprocess.PIPE
+        [*python(SIGNALLED), *arguments], stderr=subprocess.PIPE, cwd=tmp_path
     )
     while not ((tmp_path / "pid").exists() and (tmp_path / "pid").read_text()):
         assert command.poll() is None
         time.sleep(0.02)
-    command.send_signal(getattr(signal, ending))
-    assert b"last words" in command.communicate()[1] and command.returncode == 130
+    if ending == "killed":
+        command.kill()
+        command.communicate()
+    else:
+        (tmp_path / "stop").touch()
+        assert b"last words" in command.communicate()[1] and command.returncode == 130
     assert_gone(int((tmp_path / "pid").read_text()))

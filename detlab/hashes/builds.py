@@ -1,0 +1,100 @@
+"""The comparison of several runs of named builds."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from detlab.core.arrays import table_from_rows
+from detlab.core.comparison import SUMMARY_ROWS, table
+from detlab.core.summary import Summary, arrow_section
+from detlab.core.text import distinct, listing
+from detlab.hashes.comparison import HashComparison
+from detlab.hashes.verdict import earliest
+
+
+class ScenarioComparison(HashComparison):
+    """What `run_scenarios` gives: a hash comparison that knows which runs are of one build.
+
+    >>> import sys
+    >>> dl.run_scenarios({"debug": [sys.executable, "-c", "print('0 9f3a')"]})
+    OK: 2 runs agree on 1 compared tick. ...
+    """
+
+    kind = "scenarios"
+    _public = ("unstable",)
+
+    def _runs_of(self) -> dict[str, list[int]]:
+        runs: dict[str, list[int]] = {}
+        for run, build in enumerate(self.options["builds"]):
+            runs.setdefault(build, []).append(run)
+        return runs
+
+    def _first_between(self, x: list[int], y: list[int]) -> int | None:
+        return earliest(self.verdict.parting(a, b) for a in x for b in y if a != b)
+
+    @property
+    def unstable(self) -> list[str]:
+        """The builds that differ from themselves.
+
+        >>> import sys
+        >>> racy = [sys.executable, "-c", "import os; print(0, os.urandom(8).hex())"]
+        >>> dl.run_scenarios({"racy": racy}).unstable
+        ['racy']
+        """
+        return [
+            b for b, runs in self._runs_of().items() if self._first_between(runs, runs) is not None
+        ]
+
+    @table
+    def matrix(self) -> pa.Table:
+        """The first differing tick of each two builds; on the diagonal, of a build with itself.
+
+        >>> import sys
+        >>> builds = {name: [sys.executable, "-c", f"print('0 9f3{name}')"] for name in "ab"}
+        >>> dl.run_scenarios(builds).matrix
+          build     a     b
+        0     a  <NA>     0
+        1     b     0  <NA>
+        """
+        runs = self._runs_of()
+        rows = (
+            (b, *(self._first_between(own, other) for other in runs.values()))
+            for b, own in runs.items()
+        )
+        columns = dict.fromkeys(distinct(runs, ["build"]), np.int64)
+        return table_from_rows({"build": str} | columns, rows)
+
+    def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
+        summary, runs, unstable = super().summary(rows), self._runs_of(), self.unstable
+        steady = [build for build in runs if build not in unstable]
+        lines = [
+            f"{build} differs from itself at {self.unit} "
+            f"{self._first_between(runs[build], runs[build])}: it is not deterministic."
+            for build in unstable[:rows]
+        ]
+        lines += [
+            f"The builds {a} and {b} differ from each other at {self.unit} {tick}."
+            for position, a in enumerate(steady)
+            for b in steady[position + 1 :]
+            if (tick := self._first_between(runs[a], runs[b])) is not None
+        ][:rows]
+        *sections, unchecked = summary.sections
+        if len(runs) == len(self.names):
+            once = "whether a build differs from itself: each ran once"
+            unchecked = replace(unchecked, lines=[once, *unchecked.lines])
+        elif steady:
+            lines.append(f"No difference from itself: {listing(steady, rows)}.")
+        matrix = arrow_section(
+            f"First differing {self.unit}, build by build",
+            self.arrow("matrix"),
+            rows,
+            ".matrix",
+            lines,
+        )
+        return replace(summary, sections=[matrix, *sections, unchecked])
+
+    def _details(self, max_diffs: int) -> dict[str, Any]:
+        builds = {"unstable": self.unstable, "matrix": self.arrow("matrix").to_pylist()}
+        return super()._details(max_diffs) | builds

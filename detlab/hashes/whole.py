@@ -1,0 +1,68 @@
+"""For `detlab diff`: compares two files as hash streams only if nothing in them is left unread."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from detlab.core.errors import DetlabError
+from detlab.core.source import PathLike, Source, sources_at
+from detlab.hashes.comparison import HashComparison
+from detlab.hashes.dialect import cells_of, sniff
+from detlab.hashes.read import ReadOptions, read_files, read_stream
+from detlab.hashes.stream import Stream
+from detlab.io.files import chunk_bytes, chunks
+
+_HEAD_BYTES = 1 << 16
+_NOT_DECIMAL = re.compile(rb"[a-dfA-DFxX]|^[eE]|[eE]$|[eE].*[eE]")
+
+
+def compare_whole(a: object, b: object) -> HashComparison | None:
+    """None if the inputs are anything but two plain hash streams.
+
+    A tick that only one of them has is a difference.
+    """
+    paths = [path for path in (a, b) if isinstance(path, str | Path)]
+    if len(paths) < 2 or not all(map(_can_be_read_twice, paths)):
+        return None
+    options = ReadOptions()
+    try:
+        sources = sources_at(paths)
+        heads = [head for source in sources if (head := _head(source))]
+        if len(heads) < 2 or not _are_whole(heads):
+            return None
+        if not _are_whole(runs := read_files(sources, options, None)):
+            return None
+        return HashComparison(runs, options.as_json() | {"allow_gaps": False, "every_tick": True})
+    except DetlabError:
+        return None
+
+
+def _can_be_read_twice(path: PathLike) -> bool:
+    return Path(path).expanduser().is_file()
+
+
+def _head(source: Source) -> Stream | None:
+    """The first rows, if every column is read and holds hashes rather than decimal numbers."""
+    with closing(chunks(source, _HEAD_BYTES)) as pieces:
+        text = chunk_bytes(next(pieces, b""))
+    dialect = sniff(text, source.name, None, 10)
+    if not dialect or len(dialect.columns) + 1 < dialect.cells:
+        return None
+    rows = [line for line in text.split(b"\n") if line != dialect.header]
+    columns = set(dialect.columns)
+    for row in rows:
+        cells = enumerate(cells_of(row, dialect.separator))
+        if not (columns := columns - {i for i, cell in cells if _NOT_DECIMAL.search(cell)}):
+            return read_stream(source, source.name, [text], ReadOptions())
+    return None
+
+
+def _are_whole(runs: Sequence[Stream]) -> bool:
+    headers = {frozenset(run.channels) for run in runs if run.headed}
+    return len(headers) < 2 and all(
+        run.origin
+        and run.origin.order is None
+        and not (run.origin.has_comments or run.skipped or run.cut_off_line)
+        for run in runs
+    )
