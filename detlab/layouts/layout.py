@@ -1,11 +1,12 @@
 """Struct layouts, which turn byte offsets into field names and bytes into values."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from detlab.judge.paths import fold
 
@@ -30,6 +31,29 @@ class Type(Struct, frozen=True):
     element: int = -1
     labels: tuple[tuple[int, str], ...] = ()
     """An enum's values and names."""
+    role: Literal["", "bool", "char", "enum", "union"] = ""
+    """What `kind` leaves open. A `char` is a unit of text, of any width."""
+    doubt: str = ""
+    """Why some of its fields are left out: the input does not settle where they lie."""
+
+    @property
+    def tag(self) -> str:
+        if self.role in ("bool", "enum"):
+            return self.role
+        if letter := {"signed": "i", "unsigned": "u", "float": "f"}.get(self.kind):
+            return f"{letter}{8 * self.size}"
+        return {"pointer": "ptr", "array": "list"}.get(self.kind, self.kind)
+
+
+def placings(types: Iterable[Type], numbers: dict[Any, int]) -> list[int]:
+    """A number for each type, the same where the same fields lie at the same places."""
+    known: list[int] = []
+    for kind in types:  # a type comes after those that it holds
+        shape: Any = kind.size, kind.kind == "array" and known[kind.element] + 1
+        if kind.kind == "struct":
+            shape = tuple(replace(member, type=known[member.type]) for member in kind.members)
+        known.append(numbers.setdefault(shape, len(numbers)))
+    return known
 
 
 class Leaf(NamedTuple):
@@ -39,19 +63,36 @@ class Leaf(NamedTuple):
     type: Type
     bit_offset: int = 0
     bit_width: int = 0
+    big_endian: bool = False
 
-    def decode(self, data: bytes) -> str:
+    @property
+    def tag(self) -> str:
+        """Its type as a trace spells it: `i16`, `f32`, `ptr`, `bytes` and so on."""
+        return self.type.tag
+
+    def value(self, data: bytes) -> int | float | None:
+        """Its number in a region's bytes. None if it is no number, or if the bytes end early."""
         raw, kind = data[self.start : self.stop], self.type.kind
         if kind == "bytes" or len(raw) < self.stop - self.start:
-            return raw.hex()
+            return None
         if kind == "float":
-            value = struct.unpack("<f" if len(raw) == 4 else "<d", raw)[0]
-            return f"{value:.9g}" if len(raw) == 4 else repr(value)
+            code = (">" if self.big_endian else "<") + ("f" if len(raw) == 4 else "d")
+            return float(struct.unpack(code, raw)[0])
         width = self.bit_width or 8 * len(raw)
-        number = int.from_bytes(raw, "little") >> self.bit_offset & ((1 << width) - 1)
-        if kind == "signed" and number >> (width - 1):
-            number -= 1 << width
-        return hex(number) if kind == "pointer" else dict(self.type.labels).get(number, str(number))
+        shift = 8 * len(raw) - self.bit_offset - width if self.big_endian else self.bit_offset
+        number = int.from_bytes(raw, "big" if self.big_endian else "little") >> shift
+        number &= (1 << width) - 1
+        return number - (1 << width) if kind == "signed" and number >> (width - 1) else number
+
+    def decode(self, data: bytes) -> str:
+        value = self.value(data)
+        if value is None:
+            return data[self.start : self.stop].hex()
+        if isinstance(value, float):
+            return f"{value:.9g}" if self.type.size == 4 else repr(value)
+        if self.type.kind == "pointer":
+            return hex(value)
+        return dict(self.type.labels).get(value, str(value))
 
 
 class Layout(Struct, frozen=True):
@@ -59,15 +100,19 @@ class Layout(Struct, frozen=True):
 
     types: tuple[Type, ...] = ()
     bindings: dict[str, int] = {}
+    big_endian: bool = False
+
+    def type_of(self, region: str) -> Type | None:
+        code = self.bindings.get(region, self.bindings.get(fold(region)))
+        return None if code is None else self.types[code]
 
     def leaves(self, region: str, start: int, stop: int) -> Iterator[Leaf]:
         """The fields that overlap these bytes of a guard or region."""
-        code = self.bindings.get(region, self.bindings.get(fold(region)))
-        if code is not None:
-            yield from self._leaves(self.types[code].name, self.types[code], 0, start, stop)
+        if kind := self.type_of(region):
+            yield from self._leaves(kind.name, kind, 0, start, stop)
 
     def _leaves(self, name: str, kind: Type, base: int, start: int, stop: int) -> Iterator[Leaf]:
-        if base >= stop or base + kind.size <= start:
+        if base >= stop or base + kind.size <= start or not kind.size:
             return
         if kind.kind == "array":
             element = self.types[kind.element]
@@ -86,16 +131,23 @@ class Layout(Struct, frozen=True):
                     at < stop
                     and (end := at + (member.bit_offset + member.bit_width + 7) // 8) > start
                 ):
-                    yield Leaf(path, at, end, inner, member.bit_offset, member.bit_width)
+                    bits = member.bit_offset, member.bit_width
+                    yield Leaf(path, at, end, inner, *bits, self.big_endian)
         else:
-            yield Leaf(name, base, base + kind.size, kind)
+            yield Leaf(name, base, base + kind.size, kind, big_endian=self.big_endian)
 
     def name_span(self, guard: str, start: int, stop: int) -> str | None:
-        if guard not in self.bindings and fold(guard) not in self.bindings:
+        if not (kind := self.type_of(guard)):
             return None
-        names = [leaf.name for leaf in islice(self.leaves(guard, start, stop), _MOST_FIELDS + 1)]
-        more = " ..." if names[_MOST_FIELDS:] else ""
-        return ", ".join(names[:_MOST_FIELDS]) + more or "no field is declared here"
+        leaves = list(islice(self.leaves(guard, start, stop), _MOST_FIELDS + 1))
+        names = [leaf.name for leaf in leaves[:_MOST_FIELDS]]
+        if leaves[_MOST_FIELDS:]:
+            return ", ".join(names) + " ..."
+        for leaf in sorted(leaves, key=lambda leaf: leaf.start):
+            start = max(start, leaf.stop) if leaf.start <= start else start
+        if kind.doubt and start < stop:
+            names.append(f"not settled: {kind.doubt}")
+        return ", ".join(names) or "no field is declared here"
 
     def changed_fields(self, region: str, orig: bytes, ours: bytes) -> list[tuple[str, str, str]]:
         """Name and both values of each field that differs."""

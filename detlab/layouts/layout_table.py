@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from detlab.core.errors import InputError
 from detlab.core.text import quoted
-from detlab.layouts.abi import ABIS, builtin
+from detlab.layouts.abi import shape
 from detlab.layouts.layout import Member, Type
 
 _COLUMNS = {
@@ -80,17 +80,12 @@ def _add_type(types: list[Type], text: str, size: int, where: str) -> None:
     base, length = re.fullmatch(
         r"(.*?)\s*(?:\[([1-9][0-9]{0,11})\])?", text.strip(), re.DOTALL
     ).groups()  # type: ignore[union-attr]
-    short = re.fullmatch(r"([iuf])(8|16|32|64)", base)
-    base = (
-        {"f32": "float", "f64": "double"}.get(base, f"{'u' * (short[1] == 'u')}int{short[2]}")
-        if short
-        else base
-    )
-    name = "pointer" if base.endswith("*") or base == "ptr" else base
-    known = [kind for abi in ABIS if name and (kind := builtin(name, abi))]
-    fitting = [kind for kind in known if kind.size * int(length or 1) == size]
-    if known and not fitting:
+    if not (known := shape(base)):
+        types.append(Type("bytes", size, 1))
+        return
+    each, rest = divmod(size, int(length or 1))
+    if rest or each not in known[1]:
         raise InputError(f"{where}: {quoted(text)} does not take {size} bytes")
-    types.append(fitting[0] if fitting else Type("bytes", size, 1))
-    if fitting and length:
+    types.append(Type(known[0], each, 1))  # type: ignore[arg-type]
+    if length:
         types.append(Type("array", size, 1, element=len(types) - 1))
