@@ -1,5 +1,6 @@
 """The result of a bisection."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import pyarrow as pa
@@ -9,7 +10,12 @@ from detlab.checkpoints.finished import Finished
 from detlab.checkpoints.snapshots import SnapshotComparison
 from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.core.source import Source
-from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section
+from detlab.core.summary import (
+    Summary,
+    arrow_section,
+    unchecked_section,
+    where_to_look,
+)
 from detlab.core.text import count, listing
 
 
@@ -110,17 +116,10 @@ class Bisection(Finished):
         sections = []
         for name, part in self._parts().items():
             own = part.summary(rows)
-            leads.append(f"In .{name}: {own.headline}")
+            leads.append(f"In the {name}: {own.headline}")
             sections += [
-                Section(
-                    f"First diffs in the {name}",
-                    s.lines,
-                    s.header,
-                    s.rows,
-                    s.left_out and f"see .{name}.diffs",
-                )
-                for s in own.sections
-                if s.title == "First diffs"
+                replace(s, title=f"First diffs in the {name}", where=f".{name}.diffs")
+                for s in own.with_role("diffs")
             ]
         if self.snapshots is not None:
             leads += self.snapshots.leads()[:rows]
@@ -132,7 +131,7 @@ class Bisection(Finished):
                 "that heals can hide among them: full_scan=True hashes every step until the first.",
             )
         sections.append(arrow_section("Probes", self._built["probes"], 3 * rows, ".probes"))
-        sections = [Section("Where to look", leads), *sections, Section(NOT_CHECKED, unchecked)]
+        sections = [where_to_look(leads), *sections, unchecked_section(unchecked)]
         return Summary(self.result, self._headline(), list(filter(None, sections)))
 
     def _details(self, max_diffs: int) -> dict[str, Any]:

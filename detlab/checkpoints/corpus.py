@@ -26,7 +26,13 @@ from detlab.core.arrays import table_from_rows
 from detlab.core.comparison import SUMMARY_ROWS, table
 from detlab.core.errors import InputError, UsageError, os_errors
 from detlab.core.source import PathLike, Source
-from detlab.core.summary import NOT_CHECKED, Case, Section, Summary, arrow_section, list_section
+from detlab.core.summary import (
+    Case,
+    Summary,
+    arrow_section,
+    list_section,
+    unchecked_section,
+)
 from detlab.core.text import count, listing
 from detlab.judge import paths as value_paths
 from detlab.judge.json_text import open_level
@@ -232,7 +238,7 @@ class CorpusComparison(Finished):
         sections = [
             list_section("Where to look", leads, total=len(leads), most=rows, where=".scenarios"),
             arrow_section("Series and pins that differ", self._built["parts"], 4 * rows, ".parts"),
-            Section(NOT_CHECKED, unchecked),
+            unchecked_section(unchecked),
         ]
         return Summary(self.result, f"{'; '.join(parts)}.", list(filter(None, sections)))
 

@@ -25,7 +25,12 @@ from detlab.core.arrays import Array, labels, numbers, table_from_rows, table_of
 from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.core.errors import UsageError
 from detlab.core.source import Source
-from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section
+from detlab.core.summary import (
+    Summary,
+    arrow_section,
+    diffs_section,
+    unchecked_section,
+)
 from detlab.core.text import count, listing
 from detlab.judge.align import Matches, align, gaps, merged
 from detlab.judge.jsondiff import Difference, differences
@@ -238,9 +243,9 @@ class EventComparison(Comparison):
             )
             first = int(self.differing[0])
             around = self.events_at(slice(max(first - _NEIGHBOURS, 0), first + _NEIGHBOURS + 1))
-            diffs = arrow_section("First diffs", self._first_diffs(rows), rows, ".diffs")
+            diffs = diffs_section(self._first_diffs(rows), rows)
             if len(self.differing) > rows or len(self.diffs_at(self.differing[:rows])) > rows:
-                diffs = replace(diffs, left_out="and more in .diffs")
+                diffs = replace(diffs, left_out="and more")
             sections += [
                 arrow_section("Around the first difference", around, len(around), ".events"),
                 diffs,
@@ -254,7 +259,7 @@ class EventComparison(Comparison):
                 f"the chain of {off} is not the pinned one" if off else "both chains are as pinned"
             )
         sections.append(arrow_section("Chain hashes", self.arrow("logs"), 2, ".logs", pinned))
-        sections.append(Section(NOT_CHECKED, list(self._not_checked())))
+        sections.append(unchecked_section(self._not_checked()))
         return Summary(self.result, f"{'; '.join(parts)}{names}.", sections)
 
     def _not_checked(self) -> Iterator[str]:

@@ -21,7 +21,13 @@ from detlab.checkpoints.engine import State, engine_state, identity_differences
 from detlab.checkpoints.finished import Finished
 from detlab.core.arrays import table_from_rows
 from detlab.core.comparison import SUMMARY_ROWS, table
-from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section, list_section
+from detlab.core.summary import (
+    Summary,
+    arrow_section,
+    diffs_section,
+    list_section,
+    unchecked_section,
+)
 from detlab.core.text import count, listing
 from detlab.judge.jsondiff import differences
 from detlab.judge.paths import fold
@@ -156,8 +162,8 @@ class SnapshotComparison(Finished):
             arrow_section("Random streams", built["rng"], rows, ".rng"),
             arrow_section("Counters, clock and queue", built["counters"], rows, ".counters"),
             arrow_section("Subtrees that differ", built["subtrees"], rows, ".subtrees"),
-            arrow_section("First diffs", built["diffs"].drop_columns("subtree"), rows, ".diffs"),
-            Section(NOT_CHECKED, unchecked),
+            diffs_section(built["diffs"].drop_columns("subtree"), rows),
+            unchecked_section(unchecked),
         ]
         return Summary(self.result, headline, list(filter(None, sections)))
 

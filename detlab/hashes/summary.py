@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section, table_section
+from detlab.core.summary import (
+    Section,
+    Summary,
+    arrow_section,
+    table_section,
+    unchecked_section,
+    where_to_look,
+)
 from detlab.core.text import count, listing
 from detlab.hashes.block import DIFF_WOULD_TAKE_IT
 from detlab.hashes.unread import NOT_READ
@@ -21,7 +28,7 @@ _SHORT_LINE = 60
 
 def hash_summary(h: HashComparison, rows: int) -> Summary:
     sections = [
-        Section("Where to look", [*_leads(h, rows), *_unread(h)]),
+        where_to_look([*_leads(h, rows), *_unread(h)]),
         _lines(h, FIRST_DIFFERENCE, f"Lines at {h.unit} {h.first_diff_tick}", rows),
         _first_hashes(h, rows),
         _lines(h, NOT_READ, "Skipped lines that differ", rows),
@@ -30,7 +37,7 @@ def hash_summary(h: HashComparison, rows: int) -> Summary:
         if h.aligned.channels[1:]
         else None,
         _runs(h, rows),
-        Section(NOT_CHECKED, list(_not_checked(h))),
+        unchecked_section(_not_checked(h)),
     ]
     return Summary(h.result, _headline(h), list(filter(None, sections)))
 

@@ -19,7 +19,11 @@ from detlab.core.arrays import Array, labels, numbers, table_from_rows, table_of
 from detlab.core.comparison import SUMMARY_ROWS, Tabular, table
 from detlab.core.errors import InputError, UsageError, os_errors
 from detlab.core.source import PathLike
-from detlab.core.summary import NOT_CHECKED, Section, Summary, arrow_section
+from detlab.core.summary import (
+    Summary,
+    arrow_section,
+    unchecked_section,
+)
 from detlab.core.text import count, listing
 from detlab.judge.paths import fold
 from detlab.store.export import read_parquet
@@ -216,7 +220,7 @@ class History(Tabular):
                 lines.append(f"whether a fix is real: {what} changed at {listing(changed)}")
         sections = [
             arrow_section("Divergences", self.arrow("paths"), rows, ".paths"),
-            Section(NOT_CHECKED.replace("this run", "these runs"), lines),
+            unchecked_section(lines, "Not checked by these runs"),
         ]
         return Summary("HISTORY", headline, sections)
 

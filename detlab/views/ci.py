@@ -34,8 +34,8 @@ def render_markdown(summary: Summary) -> str:
         if section.rows:
             lines += ["", row(map(cell, section.header)), row("---" for _ in section.header)]
             lines += [row(map(cell, cells)) for cells in section.rows]
-        if section.left_out:
-            lines += ["", f"... {section.left_out}"]
+        if section.rest:
+            lines += ["", f"... {section.rest}"]
     return "\n".join(lines) + "\n"
 
 

@@ -69,8 +69,8 @@ def sections_html(sections: Iterable[Section]) -> str:
             parts.append(f'<ul class="dl-lines">{items}</ul>')
         if section.rows:
             parts.append(table_html(section.header, section.rows))
-        if section.left_out:
-            parts.append(f'<div class="dl-faint">... {text(section.left_out)}</div>')
+        if section.rest:
+            parts.append(f'<div class="dl-faint">... {text(section.rest)}</div>')
     return "".join(parts)
 
 

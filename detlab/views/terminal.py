@@ -41,5 +41,5 @@ def _body(section: Section) -> Iterator[str]:
             cells = zip(row, widths, numeric, strict=True)
             padded = (text.rjust(w) if right else text.ljust(w) for text, w, right in cells)
             yield f"  {'  '.join(padded)}".rstrip()
-    if section.left_out:
-        yield f"  ... {section.left_out}"
+    if section.rest:
+        yield f"  ... {section.rest}"

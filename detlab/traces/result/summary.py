@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from detlab.core.arrays import grouped
-from detlab.core.summary import NOT_CHECKED, Case, Section, Summary, list_section, table_section
+from detlab.core.contrast import why_text
+from detlab.core.summary import (
+    Case,
+    Role,
+    Section,
+    Summary,
+    list_section,
+    table_section,
+    unchecked_section,
+)
 from detlab.core.text import clip, count, listing
 from detlab.explain.forms import finding_line
 from detlab.traces.read.columns import Problems
@@ -75,22 +84,24 @@ def problem_sections(
 ) -> list[Section]:
     """Invalid records and warnings, with one line for each distinct reason."""
 
-    def section(title: str, own: Problems) -> Section:
+    def section(title: str, own: Problems, role: Role) -> Section:
         groups = grouped(own.log.astype(np.int64) * len(reasons) + own.reason)
+        shown = sorted(groups.values(), key=lambda places: places[0])[:rows]
 
         def lines() -> Iterator[str]:
-            for places in sorted(groups.values(), key=lambda places: places[0]):
+            for places in shown:
                 first, name = places[0], evidence.log_names[own.log[places[0]]]
                 where = f"{name} line {own.line[first]}" if own.line[first] else name
                 more = f" (and {count(len(places) - 1, 'more line')})" if len(places) > 1 else ""
                 yield f"{where}: {reasons[own.reason[first]]}{more}"
 
-        return list_section(title, lines(), total=len(groups), most=rows, where=".problems")
+        total = len(shown) + len(own) - sum(map(len, shown))
+        return list_section(title, lines(), total=total, most=rows, where=".problems", role=role)
 
     invalid = problems.invalid
     return [
-        section("Invalid records", problems.take(invalid)),
-        section("Warnings", problems.take(~invalid)),
+        section("Invalid records", problems.take(invalid), "lead"),
+        section("Warnings", problems.take(~invalid), "detail"),
     ]
 
 
@@ -114,9 +125,12 @@ def _first_diffs(r: TraceComparison, rows: int) -> Section:
     header = ["hook", "path", "call_id", "why", "orig", "ours"]
     header += ["log"] * (len(r.evidence.judged_logs) > 1)
     firsts = np.array([finding.first_pair for finding in r.first_findings(rows)], np.int64)
-    examples = [list(row.values()) for row in r.diffs_of(firsts).select(header).to_pylist()]
+    diffs = (diff | {"why": why_text(diff)} for diff in r.diffs_of(firsts).to_pylist())
+    examples = [[diff[name] for name in header] for diff in diffs]
     total = len(r.verdicts.by_field)
-    return table_section("First diffs", header, examples, total=total, most=rows, where=".diffs")
+    return table_section(
+        "First diffs", header, examples, total=total, most=rows, where=".diffs", role="diffs"
+    )
 
 
 def _hooks(r: TraceComparison, rows: int) -> Section:
@@ -208,7 +222,7 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
     if len(admitted) > rows:
         lines.append(f"{count(len(admitted) - rows, 'more unmodelled effect')}: see .unmodelled")
     lines.append("anything that no hook saw, or that no region or guard covers")
-    return Section(NOT_CHECKED, lines)
+    return unchecked_section(lines)
 
 
 def hook_cases(r: TraceComparison) -> Iterator[Case]:
