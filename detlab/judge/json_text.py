@@ -1,8 +1,10 @@
 """Parses JSON strictly, whole or one level at a time."""
 
 import json
+import math
 import re
 from collections import Counter
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -34,15 +36,26 @@ def _unique_keys(members: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-_PARSER = json.JSONDecoder(parse_constant=_refuse_constant)
-_STRICT_PARSER = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_unique_keys)
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"{clip(text, 40)} is too large for a float")
+    return number
 
 
-def parse_json(text: bytes | Raw, *, unique_keys: bool = False) -> Any:
+@cache
+def _parser(unique_keys: bool, finite: bool) -> json.JSONDecoder:
+    return json.JSONDecoder(
+        parse_constant=_refuse_constant,
+        parse_float=_finite if finite else None,
+        object_pairs_hook=_unique_keys if unique_keys else None,
+    )
+
+
+def parse_json(text: bytes | Raw, *, unique_keys: bool = False, finite: bool = False) -> Any:
     """The standard parser, which unlike msgspec accepts lone surrogates."""
     decoded = bytes(text).decode("utf-8", "surrogatepass")
     try:
-        return (_STRICT_PARSER if unique_keys else _PARSER).decode(decoded)
+        return _parser(unique_keys, finite).decode(decoded)
     except RecursionError:
         raise TooDeepError from None
 

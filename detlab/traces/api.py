@@ -17,10 +17,11 @@ from detlab.judge.paths import fold
 from detlab.judge.tolerance import Overrides, Tolerance
 from detlab.store.folder import is_export
 from detlab.traces.format.detect import trace_role
+from detlab.traces.format.places import CALL, HOOK
 from detlab.traces.pairing.replay import read_replay
 from detlab.traces.read import evidence
 from detlab.traces.read.evidence import IMPL_LOG, Evidence
-from detlab.traces.read.log_text import KeptText
+from detlab.traces.read.log_text import KeptText, kept
 from detlab.traces.read.logs import LogBuilder, read_logs
 from detlab.traces.result.baseline import Baseline
 from detlab.traces.result.comparison import TraceComparison
@@ -34,6 +35,7 @@ class Judging(TypedDict, total=False):
     tolerance: Tolerance
     ftol: float | None
     ftol_kind: str | None
+    ignore: str | Sequence[str] | None
     strict_coverage: bool
     validate: bool
     layout: PathLike | None
@@ -52,6 +54,7 @@ def compare_trace(
     log: PathLike | Trace,
     *more: PathLike | Trace,
     executor: Executor | None = None,
+    keep_text: bool = True,
     **options: Unpack[Judging],
 ) -> TraceComparison:
     """Judge the `compare` records of one or more logs, folders of logs, or exports.
@@ -75,7 +78,7 @@ def compare_trace(
     chosen = _beside(chosen, [*exports.values()], alone=len(exports) == len(given))
     known = [exports.get(i, item) for i, item in enumerate(given)]
     paths = [item for item in known if isinstance(item, str | os.PathLike)]
-    read = iter(read_logs(sources_at(paths), chosen.overrides, executor))
+    read = iter(read_logs(sources_at(paths), chosen.overrides, executor, keep_text))
     parts = [item.evidence if isinstance(item, Tabular) else next(read) for item in known]
     return _judged(Evidence.of_all(parts), chosen, options)
 
@@ -85,6 +88,7 @@ def replay(
     impl: PathLike | Trace,
     *,
     executor: Executor | None = None,
+    keep_text: bool = True,
     **options: Unpack[Judging],
 ) -> TraceComparison:
     """Judge an IMPL file's answers against a golden log. The keywords are `compare_trace`'s."""
@@ -94,13 +98,13 @@ def replay(
     def opened(item: PathLike | Trace, log: int) -> tuple[LogBuilder, Iterable[Chunk | KeptText]]:
         if not isinstance(item, Trace):
             return (builder := LogBuilder(next(sources), log)), builder.chunks()
-        kept = item.evidence.logs[0]
-        builder = LogBuilder(kept.source, log)
-        builder.breaks = kept.breaks
-        return builder, kept.text.pieces(evidence.CHUNK_BYTES)
+        read = item.evidence.logs[0]
+        builder = LogBuilder(read.source, log)
+        builder.breaks = read.breaks
+        return builder, kept(read.text).pieces(evidence.CHUNK_BYTES)
 
     (first, calls), (second, answers) = opened(golden, 0), opened(impl, IMPL_LOG)
-    found = read_replay(first, second, (calls, answers), chosen.overrides, executor)
+    found = read_replay(first, second, (calls, answers), chosen.overrides, executor, keep_text)
     return _judged(found, chosen, options)
 
 
@@ -126,9 +130,19 @@ def _options(given: Judging, earlier: Options) -> Options:
     for name in given.keys() - Judging.__annotations__.keys():
         raise UsageError(f"unknown option {name!r}{did_you_mean(name, Judging.__annotations__)}")
     changes: dict[str, Any] = {}
-    tolerance = given.get("tolerance"), given.get("ftol"), given.get("ftol_kind")
+    tolerance = (
+        given.get("tolerance"),
+        given.get("ftol"),
+        given.get("ftol_kind"),
+        given.get("ignore"),
+    )
     if any(part is not None for part in tolerance):
-        changes["overrides"] = earlier.overrides.then(Overrides.parse(*tolerance))
+        changes["overrides"] = overrides = earlier.overrides.then(Overrides.parse(*tolerance))
+        changes["shim_under_any_tolerance"] = False
+        if CALL.is_under(overrides.ignore) or HOOK.is_under(overrides.ignore):
+            raise UsageError(
+                "--ignore takes paths of values, such as ret.v.id, and not whole calls"
+            )
     changes |= {flag: True for flag in ("strict_coverage", "validate") if given.get(flag)}
     if not given.get("layout") and (given.get("bind") or given.get("abi")):
         raise UsageError("--bind and --abi need --layout")

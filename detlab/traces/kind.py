@@ -55,6 +55,7 @@ TRACE = Kind(
         ),
         Option("--ftol", "NUMBER", "The float tolerance of every hook.", float),
         Option("--ftol-kind", "abs|rel|ulp|numeric", "What --ftol measures."),
+        Option("--ignore", "PATH", "Leave out the values at or under a path.", multiple=True),
         Option("--strict-coverage", None, "Fail on any undeclared write or unstated hook."),
         Option("--validate", None, "Pass a valid log in which nothing was compared."),
         Option("--baseline", "EXPORT", "Fail only on what this earlier export lacks.", file=True),

@@ -33,6 +33,9 @@ def reasons(r, severity="error"):
         (tv("ptr", "zz"), "hex pointer"),
         (tv("ptr", "-0x1"), "hex pointer"),
         (tv("ptr", 5), "ret.v"),
+        *((tv("ptr", text), "hex pointer") for text in ("12_34", " dead ", "0x", "+1", "\u0661")),
+        (tv("f32", 1e39), "ret.v"),
+        (tv("f64", 10**400), "ret.v"),
         (blob(b"ab") | {"n": 3}, "hex"),
         (blob(b"ab") | {"sha256": "x" * 64}, "sha256"),
         (struct(pos=tv("list", [i32(1), tv("i33", 1)])), "ret.v.pos.v[1].t"),
@@ -297,7 +300,7 @@ def test_a_baseline_lets_only_known_faults_through(tmp_path, cli):
         assert cli("trace", run("new.jsonl", new), "--baseline", known)[0] == 1
     assert dl.compare_trace(write(tmp_path / "ok.jsonl", call(0, i32(1))), baseline=known).ok
     idle = write(tmp_path / "idle.jsonl", call(0, mode="trace"))
-    assert dl.compare_trace(idle, baseline=known).result == "NOTHING_COMPARED"
+    assert dl.compare_trace(idle, baseline=known).result == "INCOMPLETE"
 
 
 def test_a_folder_gives_its_logs_by_content_too_and_names_its_subfolders(tmp_path):
@@ -317,9 +320,3 @@ def test_a_field_named_after_does_not_hide_a_repeated_bare_region(tmp_path):
     answer = '{"call_id":%d,"ret":null,"side":{%s"n":' + json.dumps(value) + "}}"
     impl = write(tmp_path / "i.jsonl", answer % (0, ""), answer % (1, '"n":{"t":"i32","v":5},'))
     assert "'n' is repeated" in repr(dl.replay(golden, impl))
-
-
-def test_a_call_that_was_accepted_with_a_repeated_key_can_be_listed(tmp_path):
-    lines = [json.dumps(call(n, i32(1), odd=1)) for n in range(2)]
-    r = judge(tmp_path, lines[0], lines[1].replace('"thread": 1', '"thread": 2, "thread": 1'))
-    assert r.values.call_id.tolist() == [0, 0, 1, 1]

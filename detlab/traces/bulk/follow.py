@@ -12,9 +12,9 @@ from detlab.judge.tolerance import Policies
 from detlab.judge.types import to_bits
 from detlab.traces.bulk import plan_cache
 from detlab.traces.bulk.forms import Forms
-from detlab.traces.bulk.plans import HEADER, Cells, Plan, SlotPairs
+from detlab.traces.bulk.plans import HEADER, LABELS, Cells, Plan, SlotPairs
 from detlab.traces.bulk.roles import Role
-from detlab.traces.format.schema import Call
+from detlab.traces.format.schema import NO_TICK, Call
 from detlab.traces.pairing.walk import NUMBER_CODES
 from detlab.traces.read.columns import Calls, Facts, Shape
 
@@ -56,9 +56,8 @@ def _planned(text: Array | bytes, offsets: Array, policies: Policies, log: int) 
     # The counts differ where a line has a mark of its own.
     expected = np.array([*(plan.slot_count for plan in plans), -1])[plan_of]
     units = np.flatnonzero(np.diff(forms.first_slot) == expected)
-    batch = _Batch(forms, plans, units, plan_of[units]).where_twins_agree()
     try:
-        return batch.facts(log)
+        return _Batch(forms, plans, units, plan_of[units]).where_twins_agree().facts(policies, log)
     except (ValueError, OverflowError):
         return None
 
@@ -90,7 +89,7 @@ class _Batch:
         units, plan_of = np.delete(self.units, differing), np.delete(self.plan_of, differing)
         return replace(self, units=units, plan_of=plan_of)
 
-    def facts(self, log: int) -> Facts:
+    def facts(self, policies: Policies, log: int) -> Facts:
         plans = self.plans
         self._validate_cells()
         pairs = self._pairs()
@@ -100,14 +99,20 @@ class _Batch:
         rows, hits = self._spread([plan.hits for plan in plans])
         hits.row = rows
         hits.guard += self._per_unit(offsets_of([plan.guards for plan in plans]))[rows]
-        return Facts(
-            self._calls(),
+        shapes, shape_of = self._shapes(log)
+        facts = Facts(
+            self._calls(shape_of),
             pairs,
-            [Shape(log, *plan.shape) for plan in plans],
+            shapes,
             [paths[position] for position in used.tolist()],
             hits=hits,
             guards=[guard for plan in plans for guard in plan.guards],
         )
+        # A plan holds for any hook that has the same lists unordered.
+        lists = Pool[frozenset[str]]()
+        wanted = lists.codes(policies[shape.hook].unordered for shape in shapes)[shape_of]
+        fitting = wanted == self._per_unit(lists.codes(plan.unordered for plan in plans))
+        return facts if fitting.all() else facts.of_calls(np.flatnonzero(fitting))
 
     def _validate_cells(self) -> None:
         pool = Pool[Role]()
@@ -116,13 +121,47 @@ class _Batch:
         for role, places in grouped(cells.role).items():
             roles[role].read(self.forms, cells.slot.take(places))
 
-    def _calls(self) -> Calls:
-        first_slot, header = self.forms.first_slot[self.units], {}
+    def _header_slots(self, name: str) -> tuple[Array, Array]:
+        """A flag for each unit that has a slot for this key, and those slots."""
+        places = self._per_unit([plan.header.get(name, -1) for plan in self.plans])
+        present = places >= 0
+        return present, (self.forms.first_slot[self.units] + places)[present]
+
+    def _shapes(self, log: int) -> tuple[list[Shape], Array]:
+        """The plans' shapes with each unit's own labels, and each unit's position among those."""
+        pool = Pool[Shape]()
+        keys = self._per_unit(pool.codes(plan.shape_in(log) for plan in self.plans)).astype(
+            np.int64
+        )
+        shapes: list[Shape] = list(pool)
+        for name in LABELS:
+            present, slots = self._header_slots(name)
+            if len(slots):
+                examples, codes = self.forms.distinct(slots)
+                texts = Role(Call, (name,)).read(self.forms, examples)
+                keys *= len(texts) + 1
+                keys[present] += codes + 1
+                used, keys = np.unique(keys, return_inverse=True)
+                place = Shape._fields.index(name)
+                shapes = [
+                    Shape._make((*shapes[old][:place], texts[text - 1], *shapes[old][place + 1 :]))
+                    if text
+                    else shapes[old]
+                    for old, text in (divmod(key, len(texts) + 1) for key in used.tolist())
+                ]
+        return shapes, keys
+
+    def _calls(self, shape_of: Array) -> Calls:
+        header = {}
         for name, kind in HEADER.items():
-            slots = first_slot + self._per_unit([plan.header[name] for plan in self.plans])
-            header[name] = np.fromiter(Role(Call, (name,)).read(self.forms, slots), kind)
+            present, slots = self._header_slots(name)
+            values = Role(Call, (name,)).read(self.forms, slots) if len(slots) else []
+            if name == "tick" and None in values:
+                values = [NO_TICK if tick is None else tick for tick in values]
+            header[name] = np.full(len(present), NO_TICK if name == "tick" else 0, kind)
+            header[name][present] = np.fromiter(values, kind, len(slots))
         depth = self._per_unit([plan.depth for plan in self.plans])
-        calls = Calls.of(self.plan_of, self.units, depth=depth, **header)
+        calls = Calls.of(shape_of, self.units, depth=depth, **header)
         calls.undeclared = self._per_unit([plan.undeclared for plan in self.plans])
         return calls
 

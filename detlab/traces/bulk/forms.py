@@ -24,7 +24,7 @@ _OVERLAP = 1 << 12
 
 # A key is told by its last two bytes.
 _CHANGING = np.zeros(1 << 16, bool)
-for _key in (b'"v', b"ts", b"call_id", b"thread", b"sha256", b"hex", b"head", b"note"):
+for _key in b'"v ts call_id thread tick hook caller sha256 hex head note'.split():
     _CHANGING[int.from_bytes(_key[-2:], "little")] = True
 
 
@@ -97,6 +97,14 @@ class Forms:
 
     def as_json_array(self, slots: Array) -> bytes:
         return b"".join([b"[", contents(self._at(slots))[0][1:].data, b"]"])
+
+    def distinct(self, slots: Array) -> tuple[Array, Array]:
+        """One slot for each text among these, and each slot's position among those."""
+        encoded = self._at(slots).dictionary_encode()
+        codes: Array = np.from_dlpack(encoded.indices)
+        examples = np.empty(len(encoded.dictionary), np.intp)
+        examples[codes] = slots
+        return examples, codes
 
     def values_of(self, unit: int) -> bytes:
         return self.as_json_array(np.arange(*self.first_slot[unit : unit + 2]))

@@ -25,7 +25,7 @@ class PlanCache:
             self._forms, self._form_bytes = {}, 0
         self._form_bytes += len(form) * (form not in self._forms)
         known = self._forms.get(form, 0)
-        if isinstance(known, Plan) and known.policy != policies[known.shape[0]]:
+        if isinstance(known, Plan) and known.unordered != policies[known.shape.hook].unordered:
             known = 0
         if isinstance(known, int):
             known += repeats

@@ -6,7 +6,7 @@ So a plan has no rules of its own. A form whose scan needs to know more has no p
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, product
 from typing import Any, NoReturn
 
 import msgspec
@@ -15,7 +15,7 @@ from msgspec import Raw, Struct
 
 from detlab.core.arrays import Array, Columns, Pool
 from detlab.judge.paths import Path
-from detlab.judge.tolerance import Policies, Policy
+from detlab.judge.tolerance import Policies
 from detlab.traces.bulk.forms import MARK
 from detlab.traces.bulk.roles import Role
 from detlab.traces.format.decode import LineReader, split_lines
@@ -23,10 +23,15 @@ from detlab.traces.format.diagnose import parse_record
 from detlab.traces.format.schema import Answer, Call, Region, Set
 from detlab.traces.pairing.answers import Answers
 from detlab.traces.pairing.walk import NUMBER_CODES
-from detlab.traces.read.columns import Hits, columns_from
+from detlab.traces.read.columns import Hits, Shape, columns_from
 from detlab.traces.read.line_by_line import Scanner
 
-HEADER = {"call_id": np.uint64, "ts": np.int64, "thread": np.int64}
+HEADER = {"call_id": np.uint64, "ts": np.int64, "thread": np.int64, "tick": np.int64}
+LABELS = ("hook", "caller")
+_JOINED = ("call_id", "hook")
+"""These must have the same text in a call and in its answer."""
+_COPIED = ("call_id", "tick", *LABELS)
+"""The scanner only files a call under these, so they need no placeholder."""
 
 
 @dataclass
@@ -35,7 +40,7 @@ class Cells(Columns):
 
     role: Array
     slot: Array
-    """The first of the role's."""
+    """Where a role has several fields, the slot of the first."""
 
 
 @dataclass
@@ -59,11 +64,12 @@ class Plan:
     """Slots count from the start of the form."""
 
     slot_count: int
-    shape: tuple[Any, ...]
-    policy: Policy
+    shape: Shape
+    unordered: frozenset[str]
+    """All of a hook's policy that a plan depends on."""
     depth: int
     header: dict[str, int]
-    """The slots of the call's own numbers."""
+    """The slots of those keys of `HEADER` and `LABELS` that are not fixed in the form."""
     roles: list[Role]
     cells: Cells
     twins: Twins
@@ -72,6 +78,11 @@ class Plan:
     undeclared: int
     hits: Hits
     guards: list[str]
+
+    def shape_in(self, log: int) -> Shape:
+        """With the labels that are slots left blank, so that plans can share it."""
+        blank: dict[str, Any] = {name: "" for name in LABELS if name in self.header}
+        return self.shape._replace(log=log, **blank)
 
 
 class _Unplanned(Exception):
@@ -95,7 +106,15 @@ class _Slot:
     def _refuse(self, *_: object) -> NoReturn:
         raise _Unplanned
 
-    __bool__ = __hash__ = __repr__ = __index__ = __lt__ = __gt__ = _refuse
+    __bool__ = __hash__ = __repr__ = __index__ = __lt__ = __gt__ = __iter__ = _refuse
+
+
+def _alike(value: Any, raw: Any) -> bool:
+    if isinstance(value, dict):
+        return isinstance(raw, dict) and raw.keys() == value.keys()
+    if isinstance(value, list):
+        return isinstance(raw, list) and len(raw) == len(value)
+    return isinstance(raw, dict) or not isinstance(value, Struct)
 
 
 class _Opener:
@@ -108,6 +127,8 @@ class _Opener:
 
     def open(self, value: Any, raw: Any, exact: bool = False) -> None:
         """`exact` is for where numbers are not simply paired: in a set or a `before`."""
+        if not _alike(value, raw):  # a slot has swallowed some of the structure
+            raise _Unplanned
         if isinstance(value, Region) and "t" in raw:
             self.open(value.after, raw)
         elif isinstance(value, Struct):
@@ -143,7 +164,7 @@ class _Opener:
             self.roles[min(slots.values())] = Role(kind, (*slots,), (*others,))
         listed = kind in NUMBER_CODES and not exact
         for name, slot in slots.items():
-            if name != "call_id":  # which finds the answer; those two slots are made twins
+            if name not in _COPIED:
                 setattr(value, name, _Slot(slot, None if listed else self.twins))
 
 
@@ -164,7 +185,7 @@ def plan_for(form: bytes, values: bytes, policies: Policies) -> Plan | None:
     """`form` is a call's line and, in a replay, its answer's. The JSON array `values` fills it."""
     try:
         return _plan(form, msgspec.json.decode(values, type=list[Raw]), policies)
-    except (_Unplanned, ValueError, TypeError, LookupError, RecursionError):
+    except (_Unplanned, ValueError, RecursionError):
         return None
 
 
@@ -180,9 +201,9 @@ def _plan(form: bytes, values: list[Raw], policies: Policies) -> Plan:
         _OpenReader(line, kind, raw, opener)
         for line, raw, kind in zip(split_lines(example), raws, (Call, Answer), strict=False)
     ]
-    scanner = Scanner(readers[0], policies, Answers(readers[1]) if readers[1:] else None)
+    scanner = Scanner(readers[0], policies, Answers(readers[1], [0]) if readers[1:] else None)
     scanner.run()
-    (shape,), walker = scanner.shapes, scanner.walker
+    (shape,), walker = (Shape(0, *shape) for shape in scanner.shapes), scanner.walker
     remarks = scanner.used_policy or walker.notes
     if remarks or opener.opened != count or any(reader.problems for reader in readers):
         raise _Unplanned
@@ -191,8 +212,17 @@ def _plan(form: bytes, values: list[Raw], policies: Policies) -> Plan:
     if not all(isinstance(value, _Slot) for value in paired):
         raise _Unplanned
     pairs = [(p, k, a.number, b.number) for p, k, a, b in zip(*[iter(flat)] * 4, strict=True)]
-    header = {name: raws[0][name][0] for name in HEADER}
-    twins = [*opener.twins, *((header["call_id"], raw["call_id"][0]) for raw in raws[1:])]
+    header, *answers = (
+        {name: raw[name][0] for name in (*HEADER, *LABELS) if isinstance(raw.get(name), list)}
+        for raw in raws
+    )
+    twins = list(opener.twins)
+    for answer, name in product(answers, _JOINED):
+        if name in raws[1] and (name in header) != (name in answer):
+            raise _Unplanned
+        twins += [(header[name], answer[name])] if name in answer else []
+    if header.keys() & HEADER != raws[0].keys() & HEADER:
+        raise _Unplanned
     read = {*header.values(), *(slot.number for slot in paired)}
     read |= {ours for orig, ours in twins if opener.is_copy(ours, orig)}
     roles = Pool[Role]()
@@ -200,7 +230,7 @@ def _plan(form: bytes, values: list[Raw], policies: Policies) -> Plan:
     return Plan(
         count,
         shape,
-        policies[shape[0]],
+        policies[shape.hook].unordered,
         scanner.column("depth").item(),
         header,
         list(roles),

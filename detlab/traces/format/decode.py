@@ -3,13 +3,14 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
-from detlab.core.arrays import Array, offsets_of
+from detlab.core.arrays import Array
 from detlab.core.text import quoted
 from detlab.judge.json_text import REFUSALS, TooDeepError, parse_json
 from detlab.judge.types import U64_MAX
@@ -20,7 +21,8 @@ R = TypeVar("R", Call, Answer)
 
 REPEATED_ID = "call_id: an earlier record has the same"
 _MOST_EXTRA_KEYS = 16
-_NULL_BEFORE = re.compile(rb'"before": ?null')  # the one default that is often written
+_HOOK = re.compile(rb'"hook"\s*:\s*("(?:[^"\\]|\\.)*")')
+_decode_any, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 
 
 def split_lines(data: bytes) -> list[bytes]:
@@ -46,21 +48,6 @@ def _decoder(kind: Any, extra_keys: tuple[str, ...] = ()) -> Any:
     return msgspec.json.Decoder(kind).decode
 
 
-def _count_afters(data: bytes, offsets: Array) -> list[int]:
-    """How often `"after"` stands in each line. This is four times quicker than `bytes.count`."""
-    text, word = np.frombuffer(data, np.uint8), int.from_bytes(b"afte", "little")
-    words = max(len(data) - 8, 0) // 4
-    if not words:
-        return [0] * (len(offsets) - 1)
-    found = np.concatenate(
-        [np.flatnonzero(np.frombuffer(data, "<u4", words, i) == word) * 4 + i for i in range(4)]
-    )
-    quote = ord('"')
-    whole = (text[found - 1] == quote) & (text[found + 4] == ord("r")) & (text[found + 5] == quote)
-    counts: list[int] = np.diff(np.searchsorted(np.sort(found[whole]), offsets)).tolist()
-    return counts
-
-
 class LineReader(Generic[R]):
     def __init__(self, data: bytes, kind: type[R]) -> None:
         self.data = data
@@ -81,19 +68,19 @@ class LineReader(Generic[R]):
     def records(self) -> Iterator[tuple[int, R]]:
         decode, unusual = _decoder(self.kind), False
         plain = self.data.isascii()
-        # Answers are short, so each is screened. A call is, if it shows more regions than it has.
-        afters = None if self.kind is Answer else _count_afters(self.data, offsets_of(self.lines))
+        escaped_colons = b"\\u003" in self.data
         for index, line in enumerate(self.lines):
             try:
                 if not plain:
                     line.decode()  # msgspec does not look into the text that it skips
                 record = decode(line)
+                # A repeated key loses a colon when the record is written out again.
+                again, colons = _encode(record), line.count(b":")
+                verbatim = record.diff or self._extra_keys or b'"json"' in again
+                if escaped_colons or verbatim or again.count(b":") != colons:
+                    _check_whole(line)
                 if unusual:
                     record = self._usual(index, record)
-                ours = record.ours
-                regions = len(record.side) + (0 if ours is None else len(ours.side))
-                if afters is None or afters[index] != regions:
-                    _screen_repeats(line, record)
             except REFUSALS:
                 record = self._read_carefully(index, line)
                 unusual = self._bare or bool(self._extra_keys)
@@ -144,13 +131,20 @@ class LineReader(Generic[R]):
         return record
 
 
-def _screen_repeats(line: bytes, record: Any) -> None:
-    """A repeated key loses a colon when the record is written out again."""
-    keys = msgspec.json.encode(record).count(b":") + len(_NULL_BEFORE.findall(line))
-    if isinstance(record, BareAnswer):
-        keys -= len(record.side)
-    if line.count(b":") != keys or b"\\u003" in line:  # which may spell a colon
-        parse_record(line)
+def _check_whole(line: bytes) -> None:
+    """Refuses a repeated key or an oversized number, also in the parts that stay undecoded."""
+    with suppress(*REFUSALS):
+        if _encode(_decode_any(line)).count(b":") == line.count(b":") and b"\\u003" not in line:
+            return
+    parse_record(line)
+
+
+def hook_named_in(line: bytes) -> str:
+    """For an invalid record. Empty if it cannot be told."""
+    with suppress(ValueError):
+        if found := _HOOK.search(line):
+            return str(parse_json(found[1]))
+    return ""
 
 
 def decode_valid(line: bytes, kind: type[R]) -> R:
@@ -158,5 +152,5 @@ def decode_valid(line: bytes, kind: type[R]) -> R:
     try:
         record: R = _decoder(kind)(line)
     except REFUSALS:
-        record = Converter().record(parse_json(line), kind)
+        record = Converter(stored=True).record(parse_json(line), kind)
     return record

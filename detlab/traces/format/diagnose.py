@@ -4,6 +4,7 @@ The line is either valid in a rare spelling, or faulty; then the faulty field is
 """
 
 import json
+import math
 from functools import cache
 from typing import Any
 
@@ -14,6 +15,7 @@ from detlab.judge.json_text import MAX_DEPTH, TooDeepError, as_raw, field_fault,
 from detlab.judge.types import I64_MAX
 from detlab.traces.format.schema import (
     DECIMAL,
+    F32_LIMIT,
     INTEGER_TYPES,
     VALUE_TYPES,
     Answer,
@@ -36,7 +38,7 @@ def parse_record(line: bytes) -> dict[str, Any]:
     if not line.lstrip().startswith(b"{"):
         raise InvalidRecord(_ZERO_BYTES if b"\0" in line else "not a JSON object")
     try:
-        record: dict[str, Any] = parse_json(line, unique_keys=True)
+        record: dict[str, Any] = parse_json(line, unique_keys=True, finite=True)
     except UnicodeDecodeError as error:
         raise InvalidRecord(f"not UTF-8: byte 0x{line[error.start]:02x} must be escaped") from None
     except json.JSONDecodeError as error:
@@ -73,10 +75,15 @@ def converted(raw: Any, kind: Any, path: str) -> Any:
 class Converter:
     """Converts one record from the leaves up, so that an error knows its whole path."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, stored: bool = False) -> None:
+        """A `stored` record was accepted once, perhaps under export format 1's looser rules."""
         self.unknown: list[str] = []
+        self._stored = stored
 
     def record(self, raw: dict[str, Any], kind: type[Call] | type[Answer]) -> Any:
+        for key, wanted in (("tick", int), ("caller", str)) if self._stored else ():
+            if type(raw.get(key)) is not wanted:
+                raw.pop(key, None)
         raw = self._with_outputs(raw, "", bare=kind is Answer)
         if isinstance(args := raw.get("args"), list):
             raw["args"] = [self._value(arg, f"args[{i}]") for i, arg in enumerate(args)]
@@ -126,6 +133,10 @@ class Converter:
             raw["v"] = [self._value(v, f"{path}.v[{i}]", depth + 1) for i, v in enumerate(inner)]
         elif tag == "struct" and isinstance(inner, dict):
             raw["v"] = {k: self._value(v, f"{path}.v.{k}", depth + 1) for k, v in inner.items()}
+        elif tag == "ptr" and self._stored:
+            raw["v"] = hex(int(str(inner), 16))
+        elif tag == "f32" and self._stored and abs(float(raw["v"])) >= F32_LIMIT:
+            raw["v"] = str(float(raw["v"]) * math.inf)
         elif tag == "json" and "v" in raw:
             raw["v"] = as_raw(inner)
         return self._struct(raw, VALUE_TYPES[tag], path)

@@ -33,6 +33,11 @@ class Meta:
     claims: dict[str, Claim] = field(default_factory=dict)
     unknown_keys: list[str] = field(default_factory=list)
 
+    @property
+    def about(self) -> dict[str, Any]:
+        """What it says of the run, such as its build and its executable."""
+        return {k: v for k, v in self.raw.items() if k not in ("format", "hooks", "inline_max")}
+
 
 def parse_meta(raw: Any) -> Meta:
     meta = Meta(converted(raw, dict[str, Any], "meta"))

@@ -14,7 +14,9 @@ DECIMAL = re.compile(r"-?[0-9]{1,40}\Z")
 
 Int64 = Annotated[int, Meta(ge=I64_MIN, le=I64_MAX)]
 Count = Annotated[int, Meta(ge=0, le=I64_MAX)]
-Real = float | Literal["nan", "inf", "-inf"]
+NotFinite = Literal["nan", "inf", "-inf"]
+F32_LIMIT = 2.0**128 - 2.0**103
+"""From here on, a number rounds to a float32 infinity."""
 
 
 class Strict(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -102,12 +104,12 @@ class U64(Typed, tag="u64"):
 
 
 class F32(Typed, tag="f32"):
-    v: Real
+    v: Annotated[float, Meta(gt=-F32_LIMIT, lt=F32_LIMIT)] | NotFinite
     n: str | None = None
 
 
 class F64(Typed, tag="f64"):
-    v: Real
+    v: float | NotFinite
     n: str | None = None
 
 
@@ -129,7 +131,9 @@ class Ptr(Typed, tag="ptr"):
 
     def __post_init__(self) -> None:
         try:
-            self.v = address = int(self.v, 16)  # type: ignore[assignment]
+            # int() alone would also take a sign, spaces, underscores and other scripts' digits.
+            address = int(self.v, 16) if self.v.isascii() and self.v.isalnum() else -1
+            self.v = address  # type: ignore[assignment]
         except ValueError:
             address = -1
         if address >> 64:
@@ -138,6 +142,8 @@ class Ptr(Typed, tag="ptr"):
     @staticmethod
     def addresses(texts: list[str]) -> "array[int]":
         """`__post_init__` for many pointers, in a third of the time."""
+        if texts and not ((every := "".join(texts)).isascii() and every.encode().isalnum()):
+            raise ValueError("a pointer is not hex")
         return array("Q", map(int, texts, repeat(16)))
 
 
@@ -230,6 +236,8 @@ class Guarded(Strict):
 
 
 Mode = Literal["trace", "compare", "replace"]
+NO_TICK = I64_MIN
+Tick = Annotated[int, Meta(gt=NO_TICK, le=I64_MAX)]
 CallId = Annotated[int, Meta(ge=0)]
 
 
@@ -249,6 +257,8 @@ class Call(Strict):
     coverage: Guarded | None = None
     err: str | None = None
     note: str | None = None
+    tick: Tick | None = None
+    caller: str | None = None
 
 
 class Answer(Strict):
@@ -269,6 +279,8 @@ class Answer(Strict):
     coverage: Guarded | None = None
     err: str | None = None
     note: str | None = None
+    tick: Tick | None = None
+    caller: str | None = None
 
 
 class BareAnswer(Answer):

@@ -1,32 +1,39 @@
 """The IMPL records for one chunk of a golden log."""
 
-from detlab.traces.format.decode import REPEATED_ID, LineReader
+from collections.abc import Sequence
+
+from detlab.judge.pairing import ALONE
+from detlab.traces.format.decode import LineReader
 from detlab.traces.format.schema import Answer
 
-_COMPARE_RECORD = "mode: in a compare record, the outputs replayed here are the original's own"
+_COMPARE_RECORD = (
+    "mode: a compare record is no answer, since its ret and side are the original's; "
+    "judge that log by itself, with detlab trace LOG"
+)
 
 
 class Answers:
     """Decodes only as far as is asked, so that an answer is used while it is in the cache."""
 
-    def __init__(self, reader: LineReader[Answer]) -> None:
-        self.reader = reader
-        self.lines: dict[int, int] = {}
-        """The line of each `call_id`'s first valid answer."""
-        self._records = self.reader.records()
-        self._waiting: dict[int, Answer] = {}
+    def __init__(self, reader: LineReader[Answer], partners: Sequence[int]) -> None:
+        """`partners` gives each line of calls its line in `reader`, or `ALONE`."""
+        self.reader, self.partners = reader, partners
+        self.unused: dict[int, Answer] = {}
+        """By line, the valid answers that have been read and that no call has taken."""
+        self._records, self._next_line = reader.records(), 0
 
-    def take(self, call_id: int | None) -> Answer | None:
-        """With None, it validates all that is left."""
-        if call_id is not None and call_id in self.lines:
-            return self._waiting.pop(call_id, None)
-        for line, answer in self._records:
+    def take(self, call_line: int) -> Answer | None:
+        """None where the call has no valid answer."""
+        if (wanted := self.partners[call_line]) == ALONE:
+            return None
+        self.read_through(wanted)
+        return self.unused.pop(wanted, None)
+
+    def read_through(self, last_line: int) -> None:
+        while self._next_line <= last_line and (found := next(self._records, None)):
+            line, answer = found
+            self._next_line = line + 1
             if answer.mode == "compare":
-                self.reader.warn(line, _COMPARE_RECORD)
-            if self.lines.setdefault(answer.call_id, line) != line:
-                self.reader.refuse(line, REPEATED_ID)
-            elif answer.call_id == call_id:
-                return answer
+                self.reader.refuse(line, _COMPARE_RECORD)
             else:
-                self._waiting[answer.call_id] = answer
-        return None
+                self.unused[line] = answer

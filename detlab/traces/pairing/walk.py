@@ -14,7 +14,7 @@ from detlab.judge.sets import partners
 from detlab.judge.tolerance import Policies, Policy
 from detlab.judge.types import CODE, I64_MAX, NOTE
 from detlab.traces.format import schema
-from detlab.traces.format.places import RET, PathNode
+from detlab.traces.format.places import ARGS, RET, PathNode, argument_steps
 from detlab.traces.format.schema import Bytes, Enum, Json, List, Record, Set
 from detlab.traces.format.spelling import note_between
 from detlab.traces.pairing.outline import TypedOutline
@@ -34,6 +34,7 @@ class Walker:
         self.used_policy = False
         """Set when the policy chose what to pair with what."""
         self.stale_snapshots: list[str] = []
+        self._args = PathNode(ARGS, self.paths, between=())
         self._ret = PathNode(RET, self.paths)
         self._side = PathNode(Path(["side"]), self.paths, 0, (), ("after",))
         self._path_ids: dict[Path, int] = {}
@@ -61,6 +62,15 @@ class Walker:
             if name not in side:
                 self._differ(self._side[name], "missing", None, region.after, "only in ours")
         return tuple(name for name in side if name in our_side)
+
+    def arguments(self, call: Any, ours: list[Any]) -> None:
+        """Pair a call's arguments with those of the call that answers it."""
+        self.hook = call.hook
+        if len(call.args) != len(ours):
+            self._differ(self._args, "len", List(call.args), List(ours))
+        for step, x, y in zip(argument_steps(call.args), call.args, ours, strict=False):
+            if x != y:
+                self._pair(self._args[step], x, y)
 
     def any_failure(self) -> bool:
         """Whether what was paired so far, all of one hook, holds a difference."""

@@ -1,20 +1,29 @@
 """One chunk of a log, from text to facts. This is what a worker runs."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from detlab.core.arrays import Array, contents, numbers, slices, stretches
-from detlab.io.files import Chunk
+from detlab.io.files import Chunk, FileRange
+from detlab.judge.pairing import ALONE
 from detlab.judge.tolerance import Policies
 from detlab.traces.bulk.follow import scan_in_bulk, worth_trying
-from detlab.traces.format.decode import LineReader, line_offsets
+from detlab.traces.format.decode import LineReader, hook_named_in, line_offsets
 from detlab.traces.format.schema import Answer, Call
 from detlab.traces.pairing.answers import Answers
 from detlab.traces.read.columns import Facts, GatheredFacts
 from detlab.traces.read.line_by_line import Scanner
 from detlab.traces.read.log_text import KeptText, Stretch, text_of
+
+
+class Unused(NamedTuple):
+    """A valid answer that no valid call took."""
+
+    line: int
+    hook: str | None
+    mode: str | None
 
 
 @dataclass
@@ -23,37 +32,40 @@ class Scan:
 
     facts: Facts
     line_count: int
-    text: KeptText
+    text: KeptText | FileRange
     metas: list[tuple[int, Any]]
+    invalid_hooks: set[str]
     answer_problems: list[tuple[int, bool, str]]
     answer_metas: list[tuple[int, Any]]
-    valid_answers: Array
+    unused_answers: list[Unused]
 
 
 def scan(
     chunk: Chunk | KeptText,
     log: int,
     policies: Policies,
-    answers: bytes | Stretch | None,
     keep: bool,
+    answers: Chunk | Stretch = b"",
     partners: Array | None = None,
 ) -> Scan:
-    """With `answers`, lines of an IMPL file, this is a replay and they play ours.
+    """With `partners`, which gives each line its line of `answers` or `ALONE`, those play ours.
 
-    `partners` gives each line its one and only answer, or -1 to leave the search to the scanner.
+    Without `keep`, text that can be read again from its file is not compressed.
     """
-    calls, answered = _Lines(text_of(chunk)), _Lines(text_of(answers or b""))
+    calls, answered = _Lines(text_of(chunk)), _Lines(text_of(answers))
     bulk = None
     if worth_trying(len(calls.done), len(calls.text) + len(answered.text)):
-        if answers is None:
+        if partners is None:
             bulk = scan_in_bulk(calls.text, calls.offsets, policies, log)
-        elif partners is not None:
+        else:
             bulk = _replay_in_bulk(calls, answered, partners, policies)
     if bulk:
         calls.done[bulk.calls.line] = True
-        answered.done[bulk.calls.answer_offset[bulk.calls.answer_offset >= 0]] = True
-    reader, lookup = LineReader(calls.rest(), Call), Answers(LineReader(answered.rest(), Answer))
-    scanner = Scanner(reader, policies, None if answers is None else lookup)
+        answered.done[bulk.calls.answer_offset[bulk.calls.answer_offset != ALONE]] = True
+    reader = LineReader(calls.rest(), Call)
+    left = [] if partners is None else answered.in_rest(partners[~calls.done]).tolist()
+    lookup = Answers(LineReader(answered.rest(), Answer), left)
+    scanner = Scanner(reader, policies, None if partners is None else lookup)
     scanner.run()
     facts = scanner.facts(log)
     facts.calls.line = calls.in_whole(facts.calls.line)
@@ -63,18 +75,18 @@ def scan(
         facts = _merged(bulk, facts)
     facts.calls.offset = calls.offsets[facts.calls.line]
     facts.calls.length = np.diff(calls.offsets).astype(np.int32)[facts.calls.line]
-    valid = answered.in_whole(np.fromiter(lookup.lines.values(), np.int64))
-    text = chunk if isinstance(chunk, KeptText) else KeptText()
-    if keep and text is not chunk:
-        text = KeptText.pack(calls.text, calls.offsets)
+    if isinstance(chunk, bytes) or (keep and isinstance(chunk, FileRange)):
+        chunk = KeptText.pack(calls.text, calls.offsets)
+    unused = [(line, answer.hook, answer.mode) for line, answer in lookup.unused.items()]
     return Scan(
         facts,
         len(calls.offsets) - 1,
-        text,
+        chunk,
         calls.renumbered(reader.metas),
+        {hook_named_in(reader.lines[line]) for line, invalid, _ in reader.problems if invalid},
         answered.renumbered(lookup.reader.problems),
         answered.renumbered(lookup.reader.metas),
-        np.append(valid, np.flatnonzero(answered.done)),
+        list(map(Unused._make, answered.renumbered(unused))),
     )
 
 
@@ -93,8 +105,12 @@ class _Lines:
         return contents(rest)[0].tobytes()
 
     def in_whole(self, lines_of_rest: Array | list[int]) -> Array:
-        """-1 stays."""
-        return np.append(np.flatnonzero(~self.done), -1).take(lines_of_rest)
+        """Lines of `rest` as lines of the whole text. `ALONE` is left as it is."""
+        return np.append(np.flatnonzero(~self.done), ALONE).take(lines_of_rest)
+
+    def in_rest(self, lines: Array) -> Array:
+        """The reverse of `in_whole`."""
+        return np.append(np.cumsum(~self.done) - 1, ALONE).take(lines)
 
     def renumbered(self, found: list[Any]) -> list[Any]:
         lines = self.in_whole([line for line, *_ in found]).tolist()

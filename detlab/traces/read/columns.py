@@ -27,17 +27,20 @@ class Shape(NamedTuple):
     guards: tuple[str, ...] | None
     answer_guards: tuple[str, ...] | None
     """The guards around the IMPL record of a replay."""
+    caller: str | None
 
 
 @dataclass
 class Calls(Columns):
     shape: Array
     line: Array
+    """0 for a call that only the IMPL file of a replay has."""
     call_id: Array
     ts: Array
     thread: Array
     depth: Array
     """-1 where the record has none."""
+    tick: Array
     undeclared: Array
     used_policy: Array
     offset: Array
@@ -47,7 +50,14 @@ class Calls(Columns):
 
     @classmethod
     def of(
-        cls, shape: Array, line: Array, call_id: Array, ts: Array, thread: Array, depth: Array
+        cls,
+        shape: Array,
+        line: Array,
+        call_id: Array,
+        ts: Array,
+        thread: Array,
+        depth: Array,
+        tick: Array,
     ) -> "Calls":
         """With no guard hit, no answer and no place in the text."""
         count = len(line)
@@ -58,6 +68,7 @@ class Calls(Columns):
             ts,
             thread,
             depth.astype(np.int32),
+            tick,
             undeclared=np.zeros(count, np.int64),
             used_policy=np.zeros(count, bool),
             offset=np.zeros(count, np.int64),

@@ -1,6 +1,7 @@
 """Logs that have been read and paired: all that judging and drill-down need."""
 
 import copy
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,7 +23,7 @@ from detlab.traces.format.meta import Meta
 from detlab.traces.format.schema import Answer, Call
 from detlab.traces.read.chunk import scan
 from detlab.traces.read.columns import Facts, GatheredFacts, renumbered
-from detlab.traces.read.log_text import KeptText
+from detlab.traces.read.log_text import FileText, KeptText
 
 CHUNK_BYTES = 6 << 20
 IMPL_LOG = 1
@@ -33,11 +34,13 @@ IMPL_LOG = 1
 class Log:
     source: Source
     meta: Meta
-    text: KeptText
+    text: KeptText | FileText
     policies: Policies
     """What its calls were paired under."""
     breaks: str | None = None
     """Why the text stops before the end of the file."""
+    invalid_hooks: frozenset[str] = frozenset()
+    """Those of its invalid records, with "" for any that cannot be told."""
 
 
 def as_chunk(lines: Sequence[bytes]) -> bytes:
@@ -123,8 +126,15 @@ class Evidence:
                 calls.offset[rows[places]], calls.length[rows[places]]
             )
             for place, line in zip(places.tolist(), found, strict=True):
-                lines[place] = line
+                lines[place] = line or self._stand_in(int(rows[place]))
         return lines
+
+    def _stand_in(self, row: int) -> bytes:
+        """A record with no values, for a call that only the IMPL file has."""
+        shape = self.facts.shapes[self.facts.calls.shape[row]]
+        identity = {"hook": shape.hook, "call_id": int(self.facts.calls.call_id[row])}
+        empty = {"ts": 0, "thread": 0, "mode": "trace", "args": [], "ret": None, "side": {}}
+        return json.dumps(identity | empty).encode()
 
     def lines(self, rows: Array) -> tuple[list[bytes], list[bytes] | None]:
         """The text of these calls and, in a replay, of their answers."""
@@ -173,8 +183,8 @@ class Evidence:
         def tasks() -> Iterator[tuple[Any, ...]]:
             for batch in batches:
                 (lines, answers), log = self.lines(batch), int(self.log_of[batch[0]])
-                answered = None if answers is None else as_chunk(answers)
-                yield as_chunk(lines), log, wanted[log], answered, False
+                answered = () if answers is None else (as_chunk(answers), np.arange(len(batch)))
+                yield as_chunk(lines), log, wanted[log], False, *answered
 
         paths = Pool[Path]()
         notes: list[Any] = []

@@ -6,19 +6,19 @@ import numpy as np
 
 from detlab.core.arrays import Array, Pool
 from detlab.judge.json_text import TooDeepError
+from detlab.judge.pairing import ALONE
 from detlab.judge.pairs import Note, Pairs
 from detlab.judge.tolerance import Policies
 from detlab.judge.types import I64_MAX
 from detlab.traces.format.decode import LineReader
-from detlab.traces.format.diagnose import parse_record
 from detlab.traces.format.places import CALL, HOOK
-from detlab.traces.format.schema import Answer, Call, Guarded, Str
+from detlab.traces.format.schema import NO_TICK, Answer, Call, Guarded, Str
 from detlab.traces.format.spelling import note_between
 from detlab.traces.pairing.answers import Answers
 from detlab.traces.pairing.walk import Walker
 from detlab.traces.read.columns import Calls, Facts, Hits, Shape
 
-_ROW = ("call_id", "line", "shape", "ts", "thread", "depth", "pairs_end")
+_ROW = ("call_id", "line", "shape", "ts", "thread", "depth", "tick", "pairs_end")
 
 
 class Scanner:
@@ -27,8 +27,7 @@ class Scanner:
     ) -> None:
         self.reader = reader
         self.walker = Walker(policies)
-        self.replaying = answers is not None
-        self.answers = answers or Answers(LineReader(b"", Answer))
+        self.answers = answers
         self.shapes = Pool[tuple[Any, ...]]()
         self.guards = Pool[str]()
         self.flat: list[Any] = []
@@ -38,16 +37,14 @@ class Scanner:
         self.answer_lines: list[int] = []
 
     def run(self) -> None:
-        walker, flat, shapes, replaying = self.walker, self.flat, self.shapes, self.replaying
+        walker, flat, shapes = self.walker, self.flat, self.shapes
         paired, answers, row = walker.flat, self.answers, 0
         for index, call in self.reader.records():
             start, regions, guards, answer_guards = len(paired), None, None, None
             try:
-                if replaying:
+                if answers is not None:
                     _require_ours(call)
-                    answer = answers.take(call.call_id)
-                    if answer is None and self.reader.lines[index].count(b'"call_id"') > 1:
-                        parse_record(self.reader.lines[index])  # its first id chose the answers
+                    answer = answers.take(index)
                     regions = self._replay(call, answer)
                 elif call.mode == "compare" and call.err is None and call.ours is not None:
                     regions = walker.outputs(call, call.ours)
@@ -63,19 +60,39 @@ class Scanner:
                 guards = block.guards
                 if block.n:
                     self._guard_hits(row, block, False)
-            if replaying:
-                self.answer_lines.append(answers.lines.get(call.call_id, -1))
+            if answers is not None:
+                self.answer_lines.append(ALONE if answer is None else answers.partners[index])
                 if answer is not None and answer.coverage is not None:
                     answer_guards = answer.coverage.guards
                     self._guard_hits(row, answer.coverage, True)
             if walker.used_policy or walker.stale_snapshots:
                 self._take_remarks(row, index)
             returns = call.ret is not None
-            shape = call.hook, call.mode, call.diverged, returns, regions, guards, answer_guards
+            shape = (
+                call.hook,
+                call.mode,
+                call.diverged,
+                returns,
+                regions,
+                guards,
+                answer_guards,
+                call.caller,
+            )
+            tick = NO_TICK if call.tick is None else call.tick
             depth = -1 if call.depth is None else call.depth
-            flat += (call.call_id, index, shapes[shape], call.ts, call.thread, depth, len(paired))
+            flat += (
+                call.call_id,
+                index,
+                shapes[shape],
+                call.ts,
+                call.thread,
+                depth,
+                tick,
+                len(paired),
+            )
             row += 1
-        answers.take(None)
+        if answers is not None:
+            answers.read_through(len(answers.reader.lines))
 
     def _without_outputs(self, index: int, call: Call) -> tuple[str, ...] | None:
         if call.mode != "compare":
@@ -96,6 +113,8 @@ class Scanner:
         elif answer.hook is not None and answer.hook != call.hook:
             self.walker.note(HOOK, note_between("exact", Str(call.hook), Str(answer.hook)))
         else:
+            if answer.args is not None and answer.args != call.args:
+                self.walker.arguments(call, answer.args)
             return self.walker.outputs(call, answer)
         return ()
 
@@ -118,7 +137,7 @@ class Scanner:
         calls = Calls.of(**{name: self.column(name) for name in _ROW[:-1]})
         calls.undeclared[list(self.undeclared)] = list(self.undeclared.values())
         calls.used_policy[self.used_policy] = True
-        if self.replaying:
+        if self.answers is not None:
             # Only the caller knows where the answers stand in their file, so this is the line.
             calls.answer_offset[:] = self.answer_lines
         pair_counts = np.diff(self.column("pairs_end"), prepend=0) // 4

@@ -4,12 +4,15 @@ import itertools
 import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from detlab.core.arrays import Array, run_starts
-from detlab.io.files import Chunk, chunk_bytes
+from detlab.core.errors import InputError, os_errors
+from detlab.core.source import Source
+from detlab.io.files import Chunk, FileRange, chunk_bytes
+from detlab.traces.format.decode import line_offsets
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -88,6 +91,38 @@ class Stretch:
 
     def unpack(self) -> bytes:
         return b"".join(map(zstd.decompress, self.frames))[self.start : self.stop]
+
+
+@dataclass
+class FileText:
+    """A log's text that is left in its plain file, for a command that soon ends."""
+
+    source: Source
+    whole: FileRange
+
+    def __len__(self) -> int:
+        return len(self.whole)
+
+    def stretch(self, start: int, stop: int) -> FileRange:
+        return replace(self.whole, start=self.whole.start + start, size=stop - start)
+
+    def lines(self, offsets: Array, lengths: Array) -> list[bytes]:
+        path, found = self.whole.path, []
+        # What has only grown still holds the same lines.
+        if self.source.changed() and path.stat().st_size <= (self.source.size or 0):
+            raise InputError(f"{self.source.name} was written again after it had been read")
+        with os_errors("read", path), path.open("rb") as stream:
+            for offset, length in zip(offsets.tolist(), lengths.tolist(), strict=True):
+                stream.seek(self.whole.start + offset)
+                found.append(stream.read(length))
+        return found
+
+
+def kept(text: KeptText | FileText) -> KeptText:
+    if isinstance(text, KeptText):
+        return text
+    data = chunk_bytes(text.whole)
+    return KeptText.pack(data, line_offsets(data))
 
 
 def text_of(chunk: Chunk | KeptText | Stretch) -> bytes:

@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from detlab.core.source import Source
 from detlab.core.text import BARE_CR, ends_lines_with_cr
-from detlab.io.files import Chunk, CutOffError, chunks
+from detlab.io.files import Chunk, CutOffError, FileRange, chunks
 from detlab.io.heap import fewer_collections
 from detlab.io.workers import ordered_map, progress
 from detlab.judge.tolerance import Overrides, Policies
@@ -24,7 +25,7 @@ from detlab.traces.read import evidence
 from detlab.traces.read.chunk import Scan, scan
 from detlab.traces.read.columns import GatheredFacts
 from detlab.traces.read.evidence import Evidence, Log
-from detlab.traces.read.log_text import KeptText, text_of
+from detlab.traces.read.log_text import FileText, KeptText, text_of
 
 Problem = tuple[int, int, bool, str]
 
@@ -34,7 +35,8 @@ class LogBuilder:
 
     def __init__(self, source: Source, log: int = 0) -> None:
         self.source, self.log = source, log
-        self.text = KeptText()
+        self.text: KeptText | FileText = KeptText()
+        self.invalid_hooks: set[str] = set()
         self.policies = Policies()
         self.facts = GatheredFacts()
         self.metas: list[tuple[int, Any]] = []
@@ -64,8 +66,16 @@ class LogBuilder:
         facts.problems.line += first_line
         self.metas += [(first_line + index, meta) for index, meta in result.metas]
         self.facts.add(facts)
-        self.text.extend(result.text)
+        self.invalid_hooks |= result.invalid_hooks
+        self.add_text(result.text)
         self._lines += result.line_count
+
+    def add_text(self, more: KeptText | FileRange) -> None:
+        if isinstance(more, FileRange):
+            start = self.text.whole if isinstance(self.text, FileText) else replace(more, size=0)
+            self.text = FileText(self.source, replace(start, size=len(start) + len(more)))
+        elif isinstance(self.text, KeptText):
+            self.text.extend(more)
 
     def finish_log(self) -> Log:
         meta = Meta()
@@ -83,25 +93,27 @@ class LogBuilder:
             self.breaks = "the file changed while it was read, so not all of it was checked"
         if self.breaks:
             self.problems.append((self.log, 0, True, self.breaks))
-        return Log(self.source, meta, self.text, self.policies, self.breaks)
+        return Log(
+            self.source, meta, self.text, self.policies, self.breaks, frozenset(self.invalid_hooks)
+        )
 
     def finish(self, impl: "LogBuilder | None" = None) -> Evidence:
         logs = [builder.finish_log() for builder in (self, impl) if builder]
         facts = self.facts.whole()
-        found = Evidence(logs, facts, impl is not None)
-        faults = dict.fromkeys(_repeated(facts.calls.call_id), REPEATED_ID)
-        faults |= _first_calls_with_repeated_keys(found)
-        self.problems += [(0, int(facts.calls.line[row]), True, why) for row, why in faults.items()]
-        if len(faults) == len(facts.calls):
+        repeats = _repeated(facts.calls.call_id)
+        self.problems += [(0, int(facts.calls.line[row]), True, REPEATED_ID) for row in repeats]
+        if not facts.calls.line.any():
             self.problems.append((0, 0, True, _why_no_call(self.text, len(facts.problems))))
-        if faults:
-            facts = facts.of_calls(np.delete(np.arange(len(facts.calls)), list(faults)))
+        if repeats:
+            hooks = {facts.shapes[shape].hook for shape in facts.calls.shape[repeats].tolist()}
+            logs[0].invalid_hooks |= hooks
+            facts = facts.of_calls(np.delete(np.arange(len(facts.calls)), repeats))
         facts = facts.with_problems(self.problems + (impl.problems if impl else []))
         return Evidence(logs, facts, impl is not None)
 
 
-def _why_no_call(text: KeptText, bad_lines: int) -> str:
-    head = text.stretch(0, min(len(text), 1 << 16)).unpack() if bad_lines else b""
+def _why_no_call(text: KeptText | FileText, bad_lines: int) -> str:
+    head = text_of(text.stretch(0, min(len(text), 1 << 16))) if bad_lines and len(text) else b""
     hint = _what_it_is(head) if head else None
     return "the log has no valid call record" + (f": {hint}" if hint else "")
 
@@ -125,20 +137,6 @@ def _repeated(ids: np.ndarray) -> list[int]:
     return sorted(order[1:][ids[order[1:]] == ids[order[:-1]]].tolist())
 
 
-def _first_calls_with_repeated_keys(found: Evidence) -> dict[int, str]:
-    """The decoder checks side names on every line. An emitter's other keys show in one call."""
-    rows = np.array([rows[0] for rows in found.rows_of_hook.values()], np.int64)
-    lines, answers = found.lines(rows)
-    faults = {}
-    for whose, texts in (("in the IMPL record, ", answers or []), ("", lines)):
-        for row, line in zip(rows.tolist(), texts, strict=False):
-            try:
-                parse_record(line or b"{}")
-            except InvalidRecord as error:
-                faults[row] = f"{whose}{error}"
-    return faults
-
-
 def at_least_one(pieces: Iterable[Any]) -> Iterator[Any]:
     remaining = iter(pieces)
     return itertools.chain([next(remaining, b"")], remaining)
@@ -146,7 +144,7 @@ def at_least_one(pieces: Iterable[Any]) -> Iterator[Any]:
 
 @fewer_collections()
 def read_logs(
-    sources: Sequence[Source], overrides: Overrides, executor: Executor | None
+    sources: Sequence[Source], overrides: Overrides, executor: Executor | None, keep: bool = True
 ) -> list[Evidence]:
     builders = [LogBuilder(source) for source in sources]
     owners: list[LogBuilder] = []
@@ -157,7 +155,7 @@ def read_logs(
                 if not position:
                     builder.guess_policies(chunk, overrides)
                 owners.append(builder)
-                yield chunk, 0, builder.policies, None, True
+                yield chunk, 0, builder.policies, keep
 
     with progress("reading", sum(source.size or 0 for source in sources)) as advance:
         for position, result in enumerate(ordered_map(scan, tasks(), executor)):

@@ -19,6 +19,7 @@ from detlab.core.summary import Case, Summary
 from detlab.explain.findings import Finding, find
 from detlab.explain.forms import finding_json
 from detlab.judge.tolerance import POLICY_KEYS, Overrides, Policy, Tolerance
+from detlab.traces.format.places import RET, after
 from detlab.traces.read.columns import Problems
 from detlab.traces.read.evidence import Evidence
 from detlab.traces.result import export_schema, tables
@@ -46,8 +47,6 @@ class TraceComparison(Comparison):
 
     kind = "trace"
     migrations: ClassVar = {1: export_schema.from_format_1}
-    _plotter = "detlab.views.plots.trace:draw"
-    _explorer = "detlab.views.explorers.trace:TraceExplorer"
 
     def __init__(self, evidence: Evidence, options: Options) -> None:
         super().__init__([log.source for log in evidence.logs])
@@ -65,7 +64,10 @@ class TraceComparison(Comparison):
     ) -> TraceComparison:
         """Judge again under the logs' policy and this tolerance, which replaces any earlier one."""
         overrides = Overrides.parse(tolerance, ftol, ftol_kind, self.options.overrides.ignore)
-        return TraceComparison(self.evidence, replace(self.options, overrides=overrides))
+        return TraceComparison(
+            self.evidence,
+            replace(self.options, overrides=overrides, shim_under_any_tolerance=False),
+        )
 
     @cached_property
     def hook_coverage(self) -> dict[str, HookCoverage]:
@@ -86,7 +88,8 @@ class TraceComparison(Comparison):
 
     @cached_property
     def all_problems(self) -> tuple[Problems, list[str]]:
-        return tables.all_problems(self.evidence, self.verdicts)
+        always = self.options.shim_under_any_tolerance
+        return tables.all_problems(self.evidence, self.verdicts, under_any_tolerance=always)
 
     @property
     def context(self) -> CallContext:
@@ -115,9 +118,24 @@ class TraceComparison(Comparison):
         failing = total.diverged or self.contradicted or self.fails_strict_coverage
         if self.news.lines if self.news else failing:
             return "DIVERGED"
-        if not total.compared and not self.options.validate:
-            return "NOTHING_COMPARED"
-        return "KNOWN" if failing else "OK" if total.compared else "VALID"
+        if self.news and self.news.lost:
+            return "INCOMPLETE"
+        if not total.compared or self.all_ignored:
+            return "VALID" if self.options.validate else "NOTHING_COMPARED"
+        return "KNOWN" if failing else "OK"
+
+    @cached_property
+    def _has_output(self) -> list[bool]:
+        """For each shape, whether it has an output that the user has not left out."""
+        ignore, shapes = self.options.overrides.ignore, self.evidence.facts.shapes
+        outputs = ([*[RET] * s.returns, *map(after, s.regions or ())] for s in shapes)
+        return [any(not path.is_under(ignore) for path in paths) for paths in outputs]
+
+    @property
+    def all_ignored(self) -> bool:
+        shapes = zip(self.evidence.facts.shapes, self._has_output, strict=True)
+        left = any(has and shape.regions is not None for shape, has in shapes)
+        return bool(self.options.overrides.ignore) and not left
 
     @cached_property
     def call_states(self) -> Array:
@@ -125,7 +143,8 @@ class TraceComparison(Comparison):
         evidence, contradicted = self.evidence, set(self.contradicted)
         shapes, strict = evidence.facts.shapes, self.options.strict_coverage
         known = [
-            0 if s.regions is None else AGREES if s.returns or s.regions else 1 for s in shapes
+            0 if s.regions is None else AGREES if has else 1
+            for s, has in zip(shapes, self._has_output, strict=True)
         ]
         states = evidence.per_call(known, np.int8)
         must_not_write = evidence.per_call([strict or s.hook in contradicted for s in shapes], bool)
@@ -217,6 +236,7 @@ class TraceComparison(Comparison):
         return {
             "replay": self.evidence.replay,
             "tolerance": options.overrides.entries,
+            "ignore": list(options.overrides.ignore),
             "log_tolerance": {
                 hook: {
                     key: value
@@ -259,7 +279,9 @@ class TraceComparison(Comparison):
         listed = tables.problems_table(self.evidence, problems.take(slice(_MAX_PROBLEMS)), reasons)
         return {
             "logs": self.evidence.log_names,
+            "meta": [log.meta.about for log in self.evidence.logs],
             "tolerance": self.options.overrides.entries,
+            "ignored": list(self.options.overrides.ignore),
             "totals": self.totals,
             "hooks": {
                 hook: asdict(counts) | {"coverage": _coverage_json(self.hook_coverage[hook])}
@@ -269,6 +291,7 @@ class TraceComparison(Comparison):
             "coverage_contradicted": self.contradicted,
             "findings": list(map(finding_json, self.all_findings)),
             "new": self.news.lines if self.news else None,
+            "no_longer_compared": self.news.lost if self.news else None,
             "diffs": [row | sides for row, sides in zip(texts.to_pylist(), typed, strict=True)],
             "diffs_left_out": len(self.verdicts.failed_pairs) - len(chosen),
             "problems": listed.drop_columns("reason").to_pylist(),
@@ -279,6 +302,7 @@ class TraceComparison(Comparison):
 def _coverage_json(coverage: HookCoverage) -> dict[str, Any]:
     return {
         "state": coverage.state,
+        "why": coverage.why,
         "contradicted": coverage.contradicted,
         "watched": bool(coverage.guards),
         "regions": list(coverage.regions),

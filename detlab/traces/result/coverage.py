@@ -15,7 +15,7 @@ Span = tuple[int, int]
 """Start and stop, in bytes."""
 
 _WEAKEST_FIRST = ("unstated", "partial", "complete")
-_RISKS = ("high", "medium", "low")
+RISKS = ("high", "medium", "low")
 
 
 def span_text(guard: str, start: int, stop: int) -> str:
@@ -68,6 +68,7 @@ class Guard:
 @dataclass
 class HookCoverage:
     state: str = "unstated"
+    why: str = ""
     contradicted: bool = False
     unmodelled: list[Unmodelled] = field(default_factory=list)
     regions: dict[str, None] = field(default_factory=dict)
@@ -113,19 +114,20 @@ def hits_by_ours(evidence: Evidence) -> Array:
 def hook_coverage(verdicts: Verdicts) -> dict[str, HookCoverage]:
     evidence, facts = verdicts.evidence, verdicts.evidence.facts
     hooks = {hook: HookCoverage() for hook in evidence.hooks}
-    states = defaultdict(list)
+    claims = defaultdict(list)
     for (log, hook), counts in verdicts.by_log_and_hook.items():
         claim, coverage = evidence.logs[log].meta.claims.get(hook, Claim()), hooks[hook]
         if counts.calls or not verdicts.by_hook[hook].calls:
-            states[hook].append(claim.state)
+            claims[hook].append(claim)
         coverage.contradicted |= claim.state == "complete" and counts.undeclared_writes > 0
         coverage.unmodelled += [
             note for note in claim.unmodelled if note not in coverage.unmodelled
         ]
         coverage.unlisted_writes += counts.undeclared_writes
     for hook, coverage in hooks.items():
-        coverage.state = min(states[hook], key=_WEAKEST_FIRST.index)
-        coverage.unmodelled.sort(key=lambda note: _RISKS.index(note.risk))
+        weakest = min(claims[hook], key=lambda claim: _WEAKEST_FIRST.index(claim.state))
+        coverage.state, coverage.why = weakest.state, weakest.why
+        coverage.unmodelled.sort(key=lambda note: RISKS.index(note.risk))
     for shape in facts.shapes:
         coverage = hooks[shape.hook]
         if shape.regions is not None:

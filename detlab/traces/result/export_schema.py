@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from detlab.core.arrays import Array, offsets_of, slices, table_of
+from detlab.core.arrays import Array, numbers, offsets_of, slices, table_of
 from detlab.core.comparison import Stored
 from detlab.core.source import Source
 from detlab.explain.findings import Finding
@@ -18,22 +18,33 @@ from detlab.judge.tolerance import Overrides
 from detlab.judge.types import CODE, TYPES
 from detlab.layouts.layout import Layout
 from detlab.traces.format.meta import Meta, parse_meta
+from detlab.traces.format.schema import NO_TICK
 from detlab.traces.read.columns import Calls, Facts, Hits, Problems, Shape
 from detlab.traces.read.evidence import Evidence, Log
-from detlab.traces.read.log_text import KeptText
+from detlab.traces.read.log_text import KeptText, kept
 from detlab.traces.result.baseline import Baseline
 from detlab.traces.result.options import Options
 
 _COLUMNS = {
     "calls": (
-        "shape line call_id ts thread depth undeclared used_policy offset length answer_offset "
-        "answer_length"
+        "shape line call_id ts thread depth tick undeclared used_policy "
+        "offset length answer_offset answer_length"
     ),
     "pairs": "row path kind orig ours",
     "hits": "row guard off len answer",
     "problems": "log line invalid reason",
 }
-_SHAPE = ("log", "hook", "mode", "shim_diverged", "returns", "regions", "guards", "answer_guards")
+_SHAPE = (
+    "log",
+    "hook",
+    "mode",
+    "shim_diverged",
+    "returns",
+    "regions",
+    "guards",
+    "answer_guards",
+    "caller",
+)
 _NOTE = ("why", "type", "orig", "ours", "detail", "orig_json", "ours_json")
 _FORMAT_1_TYPES = [
     "note", "bool", "i8", "i16", "i32", "i64", "enum", "json int", "u8", "u16", "u32", "u64", "ptr",
@@ -46,6 +57,7 @@ def stored(evidence: Evidence, options: Options, findings: list[Finding]) -> Sto
     state = {
         "replay": evidence.replay,
         "metas": [log.meta.raw for log in evidence.logs],
+        "invalid_hooks": [sorted(log.invalid_hooks) for log in evidence.logs],
         "types": [kind.name for kind in TYPES],
         "shapes": [[getattr(shape, name) for name in _SHAPE] for shape in facts.shapes],
         "paths": list(map(stored_path, facts.paths)),
@@ -61,13 +73,14 @@ def stored(evidence: Evidence, options: Options, findings: list[Finding]) -> Sto
             "layout": msgspec.to_builtins(options.layout),
             "baseline": msgspec.to_builtins(options.baseline),
             "unread_folders": options.unread_folders,
+            "shim_under_any_tolerance": options.shim_under_any_tolerance,
         },
     }
     tables = {
         name: table_of({column: getattr(getattr(facts, name), column) for column in names.split()})
         for name, names in _COLUMNS.items()
     }
-    return Stored(state, tables | {"text": _text_table([log.text for log in evidence.logs])})
+    return Stored(state, tables | {"text": _text_table([kept(log.text) for log in evidence.logs])})
 
 
 def _text_table(texts: list[KeptText]) -> pa.Table:
@@ -91,13 +104,19 @@ def restored(found: Stored, sources: list[Source]) -> tuple[Evidence, Options, l
         msgspec.convert(chosen["layout"], Layout),
         msgspec.convert(chosen["baseline"], Baseline | None),
         tuple(chosen["unread_folders"]),
+        chosen["shim_under_any_tolerance"],
     )
     logs = []
-    for source, raw in zip(sources, state["metas"], strict=True):
+    texts = [KeptText() for _ in sources]
+    for source, raw, text, invalid in zip(
+        sources, state["metas"], texts, state["invalid_hooks"], strict=True
+    ):
         meta = parse_meta(raw) if raw else Meta()
-        logs.append(Log(source, meta, KeptText(), options.overrides.over(meta.policies)))
+        logs.append(
+            Log(source, meta, text, options.overrides.over(meta.policies), None, frozenset(invalid))
+        )
     for frame in tables["text"].to_pylist():
-        text = logs[frame["log"]].text
+        text = texts[frame["log"]]
         text.frames.append(frame["zstd"])
         text.ends.append(frame["end"])
 
@@ -125,11 +144,20 @@ def _frozen(cell: Any) -> Any:
 
 
 def from_format_1(old: Stored) -> Stored:
-    options = old.state["options"] | {"ignore": []}
+    options = old.state["options"] | {"ignore": [], "shim_under_any_tolerance": True}
     options["tolerance"] = options.pop("overrides")["entries"]
     paths = list(map(_format_1_steps, old.state["paths"]))
-    state = old.state | {"types": _FORMAT_1_TYPES, "paths": paths, "options": options}
-    return Stored(state, old.tables)
+    state: dict[str, Any] = old.state | {
+        "types": _FORMAT_1_TYPES,
+        "paths": paths,
+        "options": options,
+    }
+    state["shapes"] = [[*shape, None] for shape in state["shapes"]]
+    problems, calls = old.tables["problems"], old.tables["calls"]
+    damaged = set(problems["log"].filter(problems["invalid"]).to_pylist())
+    state["invalid_hooks"] = [[""] * (log in damaged) for log in range(len(state["metas"]))]
+    calls = calls.append_column("tick", numbers(np.full(len(calls), NO_TICK)))
+    return Stored(state, old.tables | {"calls": calls})
 
 
 def _format_1_steps(text: str) -> list[str | int]:

@@ -15,3 +15,5 @@ class Options:
     layout: Layout = field(default_factory=Layout)
     baseline: Baseline | None = None
     unread_folders: tuple[str, ...] = ()
+    shim_under_any_tolerance: bool = False
+    """Keeps the warnings that an export of format 1 has in its table of problems."""

@@ -25,6 +25,7 @@ from detlab.core.text import clip, count, listing
 from detlab.explain.forms import finding_line
 from detlab.traces.read.columns import Problems
 from detlab.traces.read.evidence import Evidence
+from detlab.traces.result.coverage import RISKS, HookCoverage
 from detlab.traces.result.field_names import spell
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ def trace_summary(r: TraceComparison, rows: int) -> Summary:
         _hooks(r, rows),
         guard_section(r, rows),
         *problems[1:],
+        _logs(r, rows),
         not_checked(r, rows),
     ]
     return Summary(r.result, headline(r), list(filter(None, sections)))
@@ -54,10 +56,14 @@ def headline(r: TraceComparison) -> str:
     if r.news:
         parts.append(f"{count(len(r.news.lines), 'thing')} new" if r.news.lines else "nothing new")
         parts[-1] += " since the baseline"
+        if r.news.lost:
+            parts[-1] += f", but this run does not compare {listing(r.news.lost, 3)}"
     if total.diverged:
         hooks = sum(counts.diverged > 0 for counts in r.verdicts.by_hook.values())
         compared = count(total.compared, "compared call")
         parts.append(f"{total.diverged:,} of {compared} diverged, in {count(hooks, 'hook')}")
+    elif r.all_ignored and total.compared:
+        parts.append("every output is ignored")
     elif total.compared:
         parts.append(f"no divergence in {count(total.compared, 'compared call')}")
     elif r.result == "VALID":
@@ -142,11 +148,37 @@ def _hooks(r: TraceComparison, rows: int) -> Section:
             c.diverged if c.compared else None,
             c.undeclared_writes if c.guarded_calls else None,
             r.hook_coverage[hook].verdict,
+            _outputs(r.hook_coverage[hook]) if c.compared else None,
         ]
         for hook, c in called
     )
-    header = ["hook", "calls", "compared", "diverged", "undeclared writes", "coverage"]
-    return table_section("Hooks", header, cells, total=len(called), most=rows, where=".hooks")
+    header = [
+        "hook",
+        "calls",
+        "compared",
+        "diverged",
+        "undeclared writes",
+        "coverage",
+        "compared on",
+    ]
+    claims = ((hook, r.hook_coverage[hook]) for hook, _ in called[:rows])
+    whys = [f"{hook} is {c.state}: {c.why}" for hook, c in claims if c.why]
+    return table_section(
+        "Hooks", header, cells, total=len(called), most=rows, where=".hooks", lines=whys
+    )
+
+
+def _outputs(coverage: HookCoverage) -> str:
+    return listing([*["ret"] * coverage.returns, *coverage.regions], 3) or "nothing"
+
+
+def _logs(r: TraceComparison, rows: int) -> Section:
+    lines = [
+        f"{name}: {', '.join(f'{key} {value}' for key, value in log.meta.about.items())}"
+        for name, log in zip(r.evidence.log_names, r.evidence.logs, strict=True)
+        if log.meta.about
+    ]
+    return list_section("Recorded from", lines, total=len(lines), most=rows, where="the JSON")
 
 
 def guard_section(r: TraceComparison, rows: int) -> Section:
@@ -195,7 +227,22 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
         "hooks with no compared call", [h for h, c in counts.items() if c.calls and not c.compared]
     )
     name("subfolders, which are not searched for logs", list(r.options.unread_folders))
-    name("hooks never called", [h for h, c in counts.items() if not c.calls])
+    invalid_hooks = {hook for log in r.evidence.judged_logs for hook in log.invalid_hooks}
+    idle = [
+        h
+        for h in {**counts, **dict.fromkeys(sorted(invalid_hooks - {""}))}
+        if h not in counts or not counts[h].calls
+    ]
+    name(
+        "hooks that were called, but whose records are all invalid",
+        [h for h in idle if h in invalid_hooks],
+    )
+    unseen = "hooks with no valid record" if "" in invalid_hooks else "hooks never called"
+    name(unseen, [h for h in idle if h not in invalid_hooks])
+    name("compared by the baseline, and not by this run", r.news.lost if r.news else [])
+    if ignored := r.options.overrides.ignore:
+        hidden = count(int(verdicts.ignored.sum()), "differing value")
+        lines.append(f"ignored on request, with {hidden}: {listing(ignored, 40)}")
     mute = [h for h, c in counts.items() if c.compared > c.diverged and not coverage[h].has_output]
     name("hooks whose compared calls have no output at all", mute)
     if total.tolerated:
@@ -210,19 +257,25 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
     name("watched by a guard in only some calls", partly)
     capped = [f"{h} ({c.unlisted_writes:,})" for h, c in coverage.items() if c.unlisted_writes]
     name("undeclared writes cut from a capped list", capped)
-    admitted: dict[str, list[str]] = {}
-    for risk in ("high", "medium", "low"):
-        for hook, c in coverage.items():
-            for note in c.unmodelled:
-                if note.risk == risk:
-                    extra = f" [{note.mitigation}]" if note.mitigation else ""
-                    admitted.setdefault(f"({risk} risk) {note.what}{extra}", []).append(hook)
-    for what, hooks in list(admitted.items())[:rows]:
-        lines.append(f"{listing(hooks, 3)}: {what}")
-    if len(admitted) > rows:
-        lines.append(f"{count(len(admitted) - rows, 'more unmodelled effect')}: see .unmodelled")
+    lines += _unmodelled(coverage, rows)
     lines.append("anything that no hook saw, or that no region or guard covers")
     return unchecked_section(lines)
+
+
+def _unmodelled(coverage: dict[str, HookCoverage], rows: int) -> Iterator[str]:
+    """Every effect of high risk, and as many others as fit."""
+    admitted: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for hook, own in coverage.items():
+        for note in own.unmodelled:
+            remarks = f": {note.why}" * bool(note.why) + f" [{note.mitigation}]" * bool(
+                note.mitigation
+            )
+            admitted[note.risk, note.what + remarks].append(hook)
+    most = max(rows, sum(risk == "high" for risk, _ in admitted))
+    for risk, what in sorted(admitted, key=lambda effect: RISKS.index(effect[0]))[:most]:
+        yield f"{listing(admitted[risk, what], 3)}: ({risk} risk) {what}"
+    if len(admitted) > most:
+        yield f"{count(len(admitted) - most, 'more effect')} of lower risk: see .unmodelled"
 
 
 def hook_cases(r: TraceComparison) -> Iterator[Case]:

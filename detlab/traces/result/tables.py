@@ -24,6 +24,7 @@ from detlab.judge.pairs import Note
 from detlab.judge.paths import Path
 from detlab.judge.ruling import WHYS
 from detlab.judge.types import I64_MAX, NOTE, PTR, TYPE_NAMES, TYPES
+from detlab.traces.format.schema import NO_TICK
 from detlab.traces.format.spelling import typed_json
 from detlab.traces.read.columns import Problems
 from detlab.traces.read.evidence import IMPL_LOG, Evidence
@@ -53,7 +54,7 @@ def calls_table(evidence: Evidence, verdicts: Verdicts | None, rows: Array | sli
     guarded = np.array([s.guards is not None or s.answer_guards is not None for s in shapes], bool)
     columns = _identity(evidence, rows) | {
         "mode": labels([shape.mode for shape in shapes], calls.shape),
-        "line": calls.line,
+        "line": numbers(calls.line, calls.line > 0),
         "ts": calls.ts,
         "thread": calls.thread,
         "depth": numbers(calls.depth, calls.depth >= 0),
@@ -70,6 +71,8 @@ def calls_table(evidence: Evidence, verdicts: Verdicts | None, rows: Array | sli
             ),
             "tolerated": numbers(verdicts.tolerated[rows], compared),
         }
+    columns["tick"] = numbers(calls.tick, calls.tick != NO_TICK)
+    columns["caller"] = labels([shape.caller for shape in shapes], calls.shape)
     return table_of(columns)
 
 
@@ -174,10 +177,11 @@ def coverage_table(coverage: dict[str, HookCoverage]) -> pa.Table:
             [span_text(*span) for span in c.hit],
             [span_text(*span) for span in c.only_original],
             min(c.unlisted_writes, I64_MAX),
+            c.why,
         )
         for hook, c in coverage.items()
     )
-    return table_from_rows(schema | {"unlisted_writes": np.int64}, rows)
+    return table_from_rows(schema | {"unlisted_writes": np.int64, "why": str}, rows)
 
 
 def unmodelled_table(coverage: dict[str, HookCoverage]) -> pa.Table:
@@ -189,11 +193,13 @@ def unmodelled_table(coverage: dict[str, HookCoverage]) -> pa.Table:
     return table_from_rows(dict.fromkeys(["hook", "risk", "what", "why", "mitigation"], str), rows)
 
 
-def all_problems(evidence: Evidence, verdicts: Verdicts | None) -> tuple[Problems, list[str]]:
+def all_problems(
+    evidence: Evidence, verdicts: Verdicts | None, *, under_any_tolerance: bool = False
+) -> tuple[Problems, list[str]]:
     """Invalid records, then warnings, each in the order of the logs."""
     problems, reasons = evidence.facts.problems, evidence.facts.reasons
     if verdicts is not None:
-        rows = verdicts.shim_disagrees
+        rows = verdicts.shim_disagrees(under_any_tolerance)
         reason = (len(reasons) + verdicts.diverged[rows]).astype(np.int32)
         lines = evidence.facts.calls.line[rows]
         shim = Problems(evidence.log_of[rows], lines, np.zeros(len(rows), bool), reason)

@@ -13,11 +13,10 @@ from detlab.io.workers import ordered_map
 from detlab.judge.json_text import REFUSALS
 from detlab.judge.types import is_integer
 from detlab.traces.format.decode import decode_valid, split_lines
+from detlab.traces.format.schema import NO_TICK as NO_TICK
 from detlab.traces.format.schema import Call, Value
 from detlab.traces.read.evidence import Evidence, as_chunk
 from detlab.traces.read.flatten import flatten
-
-NO_TICK = -1
 
 
 class _Arguments(msgspec.Struct, gc=False):
@@ -53,9 +52,14 @@ def _ticks_in(text: bytes, path: str) -> tuple[Array, list[str]]:
     return ticks, paths
 
 
-def call_ticks(evidence: Evidence, where: str, first_tick: int = 0) -> Array:
+def has_ticks(evidence: Evidence) -> bool:
+    return bool((evidence.facts.calls.tick != NO_TICK).any())
+
+
+def call_ticks(evidence: Evidence, where: str | None, first_tick: int = 0) -> Array:
     """`where` is an argument's path, or a hook whose nth call starts tick `first_tick` + n.
 
+    With None, it is the key `tick` of the calls.
     A call that shows no tick has that of the latest call to start before it.
     """
     ids = evidence.facts.calls.call_id
@@ -63,7 +67,9 @@ def call_ticks(evidence: Evidence, where: str, first_tick: int = 0) -> Array:
         marks = evidence.hook_of == evidence.hooks.index(where)
         ticks = np.full(len(ids), NO_TICK)
     else:
-        ticks = _from_argument(evidence, where)
+        ticks = (
+            evidence.facts.calls.tick.copy() if where is None else _from_argument(evidence, where)
+        )
         marks = ticks != NO_TICK
     for rows in grouped(evidence.log_of).values():
         order = rows[np.argsort(ids[rows], kind="stable")]

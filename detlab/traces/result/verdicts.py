@@ -7,6 +7,7 @@ import numpy as np
 
 from detlab.core.arrays import Array
 from detlab.judge.ruling import Ruling
+from detlab.judge.tolerance import Policy
 from detlab.traces.read.evidence import Evidence
 
 
@@ -30,13 +31,19 @@ class Verdicts(Ruling):
         super().__init__(evidence.pair_table, policies)
         self.evidence = evidence
 
-    @cached_property
-    def shim_disagrees(self) -> Array:
-        """The calls whose `diverged` field says otherwise. In a replay it is about another run."""
-        said = [
-            -1 if s.shim_diverged is None or s.mode != "compare" else s.shim_diverged
-            for s in self.evidence.facts.shapes
-        ]
+    def shim_disagrees(self, under_any_tolerance: bool) -> Array:
+        """The calls whose `diverged` field says otherwise. In a replay it is about another run.
+
+        The shim judged under its log's policy, so it cannot disagree with the user's.
+        """
+        logs, said = self.evidence.logs, []
+        for s, policy in zip(self.evidence.facts.shapes, self.policies, strict=True):
+            alike = under_any_tolerance or policy == logs[s.log].meta.policies.get(s.hook, Policy())
+            said.append(
+                s.shim_diverged
+                if alike and s.mode == "compare" and s.shim_diverged is not None
+                else -1
+            )
         wrong = self.evidence.per_call(said, np.int8) == ~self.diverged
         return np.flatnonzero(wrong & (not self.evidence.replay))
 
