@@ -89,6 +89,7 @@ class Enum(Typed, tag="enum"):
     v: Int64 | Annotated[str, Meta(pattern=rf"\A(?:{_decimals_up_to(U64_MAX)}|{_NEGATIVE})\Z")]
     n: str | None = None
     name: str | None = None
+    cls: str | None = None
 
 
 class U64(Typed, tag="u64"):
@@ -116,6 +117,7 @@ class F64(Typed, tag="f64"):
 class Str(Typed, tag="str"):
     v: str
     n: str | None = None
+    cls: str | None = None
 
 
 class WStr(Typed, tag="wstr"):
@@ -177,16 +179,19 @@ class Bytes(Typed, tag="bytes"):
 class List(Typed, tag="list"):
     v: list["Value"]
     n: str | None = None
+    cls: str | None = None
 
 
 class Set(Typed, tag="set"):
     v: list["Value"]
     n: str | None = None
+    cls: str | None = None
 
 
 class Record(Typed, tag="struct"):
     v: dict[str, "Value"]
     n: str | None = None
+    cls: str | None = None
 
 
 class Json(Typed, tag="json"):
@@ -202,6 +207,8 @@ Value = (
 VALUE_TYPES: dict[str, Any] = {str(c.__struct_config__.tag): c for c in Typed.__subclasses__()}
 for _tag, _class in VALUE_TYPES.items():
     _class.t = _tag
+CLASSED = frozenset({Enum, Str, List, Set, Record})
+"""These may name the class of their value in `cls`, which is compared if both sides do."""
 INTEGER_TYPES = ("i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "enum")
 
 

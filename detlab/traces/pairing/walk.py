@@ -102,6 +102,8 @@ class Walker:
 
     def _pair(self, node: PathNode, a: Any, b: Any) -> None:
         kind = type(a)
+        if kind in schema.CLASSED and kind is type(b) and a.cls and b.cls and a.cls != b.cls:
+            self._differ(node, "type", a, b, f"class {a.cls} against {b.cls}")
         if kind is not type(b):
             types = [value.t if value is not None else "void" for value in (a, b)]
             self._differ(node, "type", a, b, " against ".join(types))
