@@ -103,7 +103,11 @@ class Judged(NamedTuple):
 
 def judged(orig: Raw, ours: Raw, policy: Policy, path: Path = _ROOT) -> Judged:
     """The differences that the policy does not excuse, and how many it does."""
-    found = list(differences(orig, ours, path, policy))
+    return weighed(list(differences(orig, ours, path, policy)), policy)
+
+
+def weighed(found: list[Difference], policy: Policy) -> Judged:
+    """`judged`, for differences that are already found."""
     kept = [d for d in found if not d.path.is_under(policy.ignore)]
     ignored = len(found) - len(kept)
     if not policy.ftol and policy.ftol_kind != "numeric":
