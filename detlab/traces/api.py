@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from detlab.core.comparison import Tabular
-from detlab.core.errors import InputError, UsageError, did_you_mean, os_errors
+from detlab.core.errors import InputError, UsageError, did_you_mean
 from detlab.core.source import PathLike, Source, sources_at
 from detlab.io.files import Chunk, head_of
+from detlab.io.folders import entries
 from detlab.judge.paths import fold
 from detlab.judge.tolerance import Overrides, Tolerance
 from detlab.store.folder import is_export
@@ -28,7 +29,7 @@ from detlab.traces.result.comparison import TraceComparison
 from detlab.traces.result.options import Options
 from detlab.traces.result.trace import Trace
 
-_LOG_NAME = re.compile(r"[^.].*\.(jsonl|ndjson)(\.(gz|zst|xz|bz2))?", re.IGNORECASE)
+_LOG_NAME = re.compile(r".*\.(jsonl|ndjson)(\.(gz|zst|xz|bz2))?", re.IGNORECASE)
 
 
 class Judging(TypedDict, total=False):
@@ -170,15 +171,16 @@ def _beside(chosen: Options, exports: list[TraceComparison], *, alone: bool) -> 
 
 def _is_log(path: Path) -> bool:
     """By its name, or by its content as with `run.jsonl.1`."""
-    if not path.is_file() or path.name.startswith("."):
-        return False
-    return bool(_LOG_NAME.fullmatch(path.name)) or trace_role(head_of(path)) == "trace"
+    named = bool(_LOG_NAME.fullmatch(path.name))
+    return not path.is_dir() and (
+        named or (path.is_file() and trace_role(head_of(path)) == "trace")
+    )
 
 
 def _subfolders(items: Iterable[Any]) -> tuple[str, ...]:
     paths = (Path(item).expanduser() for item in items if isinstance(item, str | os.PathLike))
-    inside = (p for path in paths if path.is_dir() and not is_export(path) for p in path.iterdir())
-    return tuple(sorted(p.name for p in inside if p.is_dir() and not p.name.startswith(".")))
+    inside = (p for path in paths if path.is_dir() and not is_export(path) for p in entries(path))
+    return tuple(sorted(p.name for p in inside if p.is_dir()))
 
 
 def _logs_in(item: PathLike | Trace) -> Sequence[PathLike | Trace]:
@@ -190,8 +192,6 @@ def _logs_in(item: PathLike | Trace) -> Sequence[PathLike | Trace]:
         raise UsageError(f"expected a path or a Trace, not {type(item).__name__}")
     if not (folder := Path(item).expanduser()).is_dir() or is_export(folder):
         return [item]
-    with os_errors("read", folder):
-        logs = sorted(filter(_is_log, folder.iterdir()))
-    if not logs:
+    if not (logs := list(filter(_is_log, entries(folder)))):
         raise InputError(f"{folder} is a folder with no .jsonl log in it, and not an export")
     return logs

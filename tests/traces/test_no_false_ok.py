@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 
 import pytest
 from logs import assert_same_tables, call, diffs, i32, judge, meta, struct, tv, write
@@ -203,3 +204,11 @@ def test_a_log_left_in_its_file_gives_the_same_tables_until_it_is_rewritten(tmp_
     write(log, "gone")
     with pytest.raises(dl.InputError, match="written again"):
         r.values_at("ret")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a link needs a privilege there")
+def test_a_broken_link_among_logs_is_an_error(tmp_path):
+    write(tmp_path / "a.jsonl", call(0, i32(1)))
+    (tmp_path / "b.jsonl").symlink_to(tmp_path / "gone.jsonl")
+    with pytest.raises(dl.InputError, match=r"b\.jsonl"):
+        dl.compare_trace(tmp_path)

@@ -113,7 +113,7 @@ class FileText:
             raise InputError(f"{self.source.name} was written again after it had been read")
         with os_errors("read", path), path.open("rb") as stream:
             for offset, length in zip(offsets.tolist(), lengths.tolist(), strict=True):
-                stream.seek(self.whole.start + offset)
+                stream.seek(self.whole.start + offset if length else 0)
                 found.append(stream.read(length))
         return found
 
