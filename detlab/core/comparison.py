@@ -70,10 +70,19 @@ class Tabular(ABC):
 
     @classmethod
     def table_names(cls) -> list[str]:
+        """The names of the tables. Each is an attribute, and a Parquet file in an export.
+
+        >>> "diffs" in dl.compare_trace(dl.demo_data()).table_names()
+        True
+        """
         return [name for name in dir(cls) if isinstance(getattr(cls, name, None), table)]
 
     def arrow(self, name: str) -> pa.Table:
-        """One of the tables, as a pyarrow Table."""
+        """The table called `name`, as a pyarrow Table. Polars and DuckDB take it without a copy.
+
+        >>> dl.compare_trace(dl.demo_data()).arrow("diffs").column_names[:4]
+        ['log', 'call_id', 'hook', 'path']
+        """
         if name not in self._tables:
             if name not in (names := self.table_names()):
                 raise UsageError(f"there is no table {name!r}{did_you_mean(name, names)}")
@@ -82,7 +91,13 @@ class Tabular(ABC):
 
     @abstractmethod
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
-        """The verdict and where to look, with at most `rows` rows in each part."""
+        """The verdict and where to look, with at most `rows` rows in each part.
+
+        This is what printing the result shows.
+
+        >>> dl.compare_trace(dl.demo_data()).summary(rows=2).result
+        'DIVERGED'
+        """
 
     def __repr__(self) -> str:
         from detlab.views.terminal import render_text
@@ -103,6 +118,15 @@ class Stored(NamedTuple):
 
 
 class Comparison(Tabular):
+    """What every comparing function gives: a verdict, tables, a plot, an explorer and a report.
+
+    It is true only when it is `ok`, so it can be asserted. Printed, it shows its summary.
+
+    >>> r = dl.compare_trace(dl.demo_data())
+    >>> isinstance(r, dl.Comparison), bool(r)
+    (True, False)
+    """
+
     _public: ClassVar[Sequence[str]] = (
         "exit_code",
         "explore",
@@ -143,15 +167,32 @@ class Comparison(Tabular):
     @property
     @abstractmethod
     def result(self) -> str:
-        """The verdict: a key of `EXIT_CODES`."""
+        """The verdict: `OK`, `DIVERGED`, or a word for why it is neither.
+
+        Those are `INCOMPLETE`, `INVALID` and `NOTHING_COMPARED`, and for traces also `KNOWN`
+        (against a baseline) and `VALID` (when only validating).
+
+        >>> dl.compare_trace(dl.demo_data()).result
+        'DIVERGED'
+        """
 
     @property
     def exit_code(self) -> int:
+        """What the command exits with: 0 for a pass, 1 for a divergence, 2 for no verdict.
+
+        >>> dl.compare_trace(dl.demo_data()).exit_code
+        1
+        """
         return EXIT_CODES[self.result]
 
     @property
     def ok(self) -> bool:
-        """True only when something was compared and all of it agreed."""
+        """True only when something was compared and all of it agreed.
+
+        >>> run = dl.demo_data() / "original.txt"
+        >>> dl.compare_hashes(run, run).ok
+        True
+        """
         return self.result == "OK"
 
     def __bool__(self) -> bool:
@@ -162,7 +203,11 @@ class Comparison(Tabular):
     def _details(self, max_diffs: int) -> dict[str, Any]: ...
 
     def to_dict(self, max_diffs: int = MAX_DIFFS) -> dict[str, Any]:
-        """What `--json-out` writes."""
+        """What `--json-out` writes, with at most `max_diffs` of the differences.
+
+        >>> len(dl.compare_trace(dl.demo_data()).to_dict(max_diffs=3)["diffs"])
+        3
+        """
         verdict = {"kind": self.kind, "result": self.result, "exit_code": self.exit_code}
         return verdict | self._details(max_diffs)
 
@@ -171,6 +216,10 @@ class Comparison(Tabular):
         return []
 
     def plot(self) -> PlotFigure:
+        """An overview of where the runs differ, as a matplotlib figure that needs no pyplot.
+
+        >>> dl.compare_trace(dl.demo_data()).plot().savefig("overview.png")
+        """
         from detlab.views.plots.figure import new_figure
 
         figure = new_figure()
@@ -178,17 +227,38 @@ class Comparison(Tabular):
         return figure
 
     def explore(self, **options: Any) -> Any:
-        """A live explorer for a notebook."""
+        """A live explorer, to show as the last line of a notebook cell.
+
+        `options` go to this kind's explorer. For hashes, `trace=` links each tick to its calls.
+        The explorer's `selection` is what it shows, as a DataFrame.
+
+        >>> explorer = dl.compare_trace(dl.demo_data()).explore()
+        >>> "hook" in explorer.selection.columns
+        True
+        """
         return pkgutil.resolve_name(registry()[self.kind].explorer)(self, **options)
 
     def to_parquet(self, folder: PathLike) -> Path:
-        """Export every table, with all that `dl.load` needs."""
+        """Write each table into `folder` as Parquet, with all that `dl.load` needs.
+
+        An earlier export there is replaced, and other files are left alone. Returns the folder.
+
+        >>> folder = dl.compare_trace(dl.demo_data()).to_parquet("run")
+        >>> (folder / "diffs.parquet").exists()
+        True
+        """
         from detlab.store.export import export
 
         return export(self, folder)
 
     def report(self, file: PathLike, *, template: PathLike | None = None) -> Path:
-        """Run a report notebook on this comparison, and save it as `.html` or `.ipynb`."""
+        """Run a report notebook on this comparison, and save it as `file`: `.html` or `.ipynb`.
+
+        `template` is a notebook of your own, with a cell tagged `parameters`. Returns the path.
+
+        >>> dl.compare_trace(dl.demo_data()).report("run.html").name
+        'run.html'
+        """
         from detlab.views.report import write_report
 
         return write_report(self, file, template)

@@ -10,5 +10,9 @@ DEMO_NOTEBOOK = _ROOT / "notebooks" / "demo.ipynb"
 
 
 def demo_data() -> Path:
-    """The folder of the demo game's recorded runs."""
+    """The folder of the demo game's recorded runs: two traces, two hash streams and a header.
+
+    >>> (dl.demo_data() / "original.txt").exists()
+    True
+    """
     return _ROOT / "data" / "demo"

@@ -9,7 +9,16 @@ from detlab.core.text import printable
 
 
 class DetlabError(Exception):
-    """A fault in the input, the options or the machine, with a message fit for the user."""
+    """A fault in the input, the options or the machine, with a message fit for the user.
+
+    Every error that detlab raises on purpose is one of these. A divergence is a result, not one.
+
+    >>> try:
+    ...     dl.read_hashes("absent.txt")
+    ... except dl.DetlabError as error:
+    ...     print(error)
+    cannot read absent.txt: ...
+    """
 
     def __str__(self) -> str:
         return "\n".join(map(printable, for_the_reader(super().__str__()).split("\n")))
@@ -20,11 +29,21 @@ class DetlabError(Exception):
 
 
 class InputError(DetlabError):
-    """An input cannot be read as what it should be."""
+    """An input cannot be read as what it should be.
+
+    >>> dl.load(".")
+    Traceback (most recent call last):
+    detlab.core.errors.InputError: . is not a detlab export: it has no detlab.json
+    """
 
 
 class UsageError(DetlabError):
-    """An option or argument is wrong."""
+    """An option or argument is wrong.
+
+    >>> dl.history(".", order="size")
+    Traceback (most recent call last):
+    detlab.core.errors.UsageError: order must be 'time' or 'name', not 'size'
+    """
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

@@ -28,7 +28,7 @@ from detlab.store.folder import (
 _STATE = "evidence/state.json"
 _REPEATED_COLUMNS = {"log", "hook", "path", "field", "why", "type", "mode", "state", "kind"}
 
-Kind = TypeVar("Kind", bound=Comparison)
+Result = TypeVar("Result", bound=Comparison)
 
 
 def _write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
@@ -79,7 +79,12 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pa.Table:
 
 
 def load(folder: PathLike) -> Comparison:
-    """The comparison that was exported to this folder. Its source files are not needed."""
+    """The comparison that was exported to `folder`. Its source files are not needed.
+
+    >>> _ = dl.compare_trace(dl.demo_data()).to_parquet("run")
+    >>> dl.load("run").result
+    'DIVERGED'
+    """
     found = Export(folder)
     manifest = found.manifest
     kind: type[Comparison] = pkgutil.resolve_name(found.kind.result)
@@ -102,7 +107,7 @@ def load(folder: PathLike) -> Comparison:
     return comparison
 
 
-def load_as(folder: PathLike, kind: type[Kind]) -> Kind:
+def load_as(folder: PathLike, kind: type[Result]) -> Result:
     comparison = load(folder)
     if not isinstance(comparison, kind):
         raise InputError(f"{folder} is an export of {comparison.kind}, not of {kind.kind}")

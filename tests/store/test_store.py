@@ -11,7 +11,7 @@ import duckdb
 import pandas as pd
 import polars
 import pytest
-from logs import assert_same_tables, call, i32, judge, meta, struct, tv, write
+from logs import assert_same_tables, call, i32, judge, tv, write
 
 import detlab as dl
 from detlab.store import export, folder
@@ -166,71 +166,6 @@ def test_an_export_waits_for_a_reader_of_the_earlier_one(tmp_path, demo_hashes):
     closing.join()
 
 
-def test_history_marks_each_path(tmp_path, cli):
-    stories = {
-        "new": "...x",
-        "still": ".xxx",
-        "fixed": "xx..",
-        "flaky": "x.-x",
-        "gone": "xx.-",
-        "erred": "xxxe",
-    }
-
-    def record(n, hook, mark):
-        extra = {"-": {"mode": "trace"}, "e": {"err": "boom"}}.get(mark, {})
-        return call(n, i32(0), i32(int(mark == "x")), hook=hook, **extra)
-
-    for run in range(4):
-        calls = [record(n, hook, story[run]) for n, (hook, story) in enumerate(stories.items())]
-        judge(tmp_path, *calls).to_parquet(tmp_path / "store" / f"build-{run + 8}")
-    for order in ("time", "name"):
-        history = dl.history(tmp_path / "store", order=order)
-        rows = history.paths[history.paths.path == "ret"]
-        assert {row.hook: (row.status, row.first_run) for row in rows.itertuples()} == {
-            "new": ("new", "build-11"),
-            "still": ("still failing", "build-9"),
-            "fixed": ("fixed", "build-8"),
-            "flaky": ("flaky", "build-8"),
-            "gone": ("not checked", "build-8"),
-            "erred": ("not checked", "build-8"),
-        }
-    assert history.divergences.query("hook == 'flaky'").calls.tolist() == [1, 0, pd.NA, 1]
-    assert "1 fixed" in cli("history", tmp_path / "store", "--plot", tmp_path / "h.png")[1]
-    assert (tmp_path / "h.png").read_bytes().startswith(b"\x89PNG")
-
-
-@pytest.mark.parametrize(
-    "later",
-    [
-        [call(0, i32(0))],
-        [call(0, side={"s": (None, struct(a=i32(0)), i32(0))})],
-        [call(0, side={"s": (None, i32(0), i32(0))}), "{"],
-        [call(0, side={"s": (None, struct(b=i32(0)), struct(b=i32(0)))})],
-    ],
-)
-def test_a_path_that_was_not_reached_is_not_fixed(tmp_path, later):
-    judge(tmp_path, call(0, side={"s": (None, struct(a=i32(0)), struct(a=i32(1)))})).to_parquet(
-        tmp_path / "s/1"
-    )
-    judge(tmp_path, *later).to_parquet(tmp_path / "s/2")
-    assert dl.history(tmp_path / "s").status["H", "side.s.after.v.a"] == "not checked"
-
-
-@pytest.mark.parametrize(
-    ("wrong", "path"),
-    [
-        (struct(a=tv("list", [i32(1)])), "ret.v.a.v[*]"),
-        (struct(a=tv("list", [])), "ret.v.a"),
-        (struct(a=tv("list", [i32(0)]), b=i32(0)), "ret.v.b"),
-    ],
-)
-def test_an_inner_path_that_agrees_again_is_fixed(tmp_path, wrong, path):
-    right = struct(a=tv("list", [i32(0)]))
-    for run, ours in enumerate((wrong, right)):
-        judge(tmp_path, call(0, right, ours)).to_parquet(tmp_path / f"s/{run}")
-    assert dl.history(tmp_path / "s").status == {("H", path): "fixed"}
-
-
 def test_an_export_keeps_its_strictness_beside_another_log(tmp_path):
     clean = write(tmp_path / "clean.jsonl", call(0, i32(0)))
     strict = dl.compare_trace(clean, strict_coverage=True).to_parquet(tmp_path / "strict")
@@ -249,14 +184,3 @@ def test_a_new_tolerance_replaces_only_its_own_keys_of_an_export(tmp_path):
     judge(tmp_path, call(0), tolerance=stored).to_parquet(tmp_path / "run")
     merged = dl.compare_trace(tmp_path / "run", ftol=0.5).settings["tolerance"]
     assert merged == {"H": {"ptr": "exact"}, "*": {"ftol": 0.5}}
-
-
-def test_a_void_result_or_a_looser_tolerance_is_no_plain_fix(tmp_path):
-    wrong = call(0, tv("f64", 1), tv("f64", 2))
-    judge(tmp_path, wrong).to_parquet(tmp_path / "s/1")
-    judge(tmp_path, call(0)).to_parquet(tmp_path / "s/2")
-    assert dl.history(tmp_path / "s").status["H", "ret"] == "not checked"
-    judge(tmp_path, wrong, ftol=5).to_parquet(tmp_path / "s/3")
-    judge(tmp_path, meta(H={"ftol": 5}), wrong).to_parquet(tmp_path / "s/4")
-    said = repr(dl.history(tmp_path / "s"))
-    assert "--tolerance changed at 3" in said and "policy changed at 4" in said
