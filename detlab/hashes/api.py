@@ -14,8 +14,10 @@ from detlab.hashes.block import COMBINED_MARKER
 from detlab.hashes.combined import MAX_COMBINED_BYTES, split_combined
 from detlab.hashes.comparison import HashComparison
 from detlab.hashes.frames import stream_from_frame
+from detlab.hashes.options import ReadOptions
 from detlab.hashes.pattern import Regex
-from detlab.hashes.read import ReadOptions, read_files, read_stream
+from detlab.hashes.read import read_files
+from detlab.hashes.reader import Reader
 from detlab.hashes.stream import Stream
 from detlab.hashes.verdict import gap_options
 from detlab.io.files import read_all
@@ -101,6 +103,6 @@ def _combined(source: Source, options: ReadOptions) -> list[Stream]:
     if COMBINED_MARKER not in text:
         raise UsageError(f"{source.name} is not a combined file of two runs: give a second run")
     return [
-        read_stream(source, name, [lines], options, first_line=first_line)
+        Reader(source, name, [lines], options, first_line).read()
         for name, lines, first_line in split_combined(text, source.name)
     ]

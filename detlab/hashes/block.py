@@ -15,6 +15,7 @@ from detlab.core.arrays import Array, contents, grouped, slices, stretches
 from detlab.core.text import quoted
 from detlab.hashes.channel import NEGATIVE, WORD_DIGITS, ZERO, Channel
 from detlab.hashes.dialect import HASH, IGNORED, LONGEST_DATA_LINE, Dialect, cell_spans
+from detlab.hashes.ticks import Ticks, compact
 from detlab.io.files import Chunk, chunk_bytes
 
 COMBINED_MARKER = b"@@DETCHK-RUN-"
@@ -25,7 +26,7 @@ DIFF_WOULD_TAKE_IT = "detlab diff compares any two logs or tables"
 
 @dataclass
 class Block:
-    ticks: Array
+    ticks: Ticks
     channels: list[Channel]
     lines: Array | range
     """The line of each tick, counted from 0."""
@@ -165,9 +166,11 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
     block = Block(ticks, channels, range(total), total, len(whole))
     block.tail, block.has_comments = whole[end:], has_comments
     if is_data.all():
+        block.ticks = compact(ticks)
         return block
     block.lines, offsets = np.flatnonzero(is_data), np.asarray(offsets)
-    block.ticks, block.channels = ticks[is_data], [c.take(block.lines) for c in channels]
+    block.ticks = compact(ticks[is_data])
+    block.channels = [channel.take(block.lines) for channel in channels]
     for line in np.flatnonzero(doubtful & ~is_data).tolist():
         if (text := data[offsets[line] : offsets[line + 1] - 1]) == dialect.header:
             skipped[line] = False

@@ -12,7 +12,7 @@ from detlab.core.source import Source
 from detlab.hashes.block import parse_cells
 from detlab.hashes.dialect import pick_channels
 from detlab.hashes.gather import Gathered
-from detlab.hashes.read import ReadOptions
+from detlab.hashes.options import ReadOptions
 from detlab.hashes.repeats import in_tick_order
 from detlab.hashes.stream import Stream
 

@@ -8,7 +8,7 @@ from detlab.core.arrays import Array
 from detlab.hashes.block import Block
 from detlab.hashes.channel import Channel
 from detlab.hashes.origin import Origin
-from detlab.hashes.ticks import Consecutive, Ticks, compact
+from detlab.hashes.ticks import Consecutive, Ticks
 from detlab.io.files import Chunk
 
 
@@ -46,7 +46,7 @@ class Gathered:
         self.origin.add(block, chunk, self.next_line)
         if len(block.ticks):
             expected = int(1.1 * self._size * len(block.ticks) / max(block.size, 1))
-            self._add_ticks(compact(block.ticks), expected)
+            self._add_ticks(block.ticks, expected)
             self._add_hashes(block.channels, expected)
         self.unmatched += block.unmatched
         self.next_line += block.line_count
@@ -63,7 +63,7 @@ class Gathered:
 
     def _add_hashes(self, channels: list[Channel], expected: int) -> None:
         if not self.channels:
-            self.channels = channels
+            self.channels = list(channels)  # another run may share the block
             return
         for position, growing in enumerate(self._words):
             old = self.channels[position].like(channels[position])

@@ -25,8 +25,9 @@ def _keys(run: Stream, rows: Array | slice = slice(None)) -> Array:
 def _candidates(short: Stream, long: Stream) -> Array:
     """A shift overlaps half of the shorter run, so it takes in its middle, or else some anchor."""
     total = len(short.ticks)
-    anywhere = np.random.default_rng(0).integers(total, size=_ANCHORS)
-    anchors = np.unique([(total - 1) // 2, total // 2, *anywhere])
+    # Steps of the golden ratio, so that the anchors follow no stride.
+    anywhere = (int(total * (i * 0.6180339887 % 1)) for i in range(_ANCHORS))
+    anchors = np.array(sorted({(total - 1) // 2, total // 2, *anywhere}))
     wanted, maybe = _keys(short, anchors), np.zeros(1 << 16, bool)
     maybe[wanted.astype(np.uint16)] = True
     starts = range(0, len(long.ticks), _ROWS_AT_ONCE)

@@ -9,7 +9,9 @@ from detlab.core.errors import DetlabError
 from detlab.core.source import PathLike, Source, sources_at
 from detlab.hashes.comparison import HashComparison
 from detlab.hashes.dialect import cells_of, sniff
-from detlab.hashes.read import ReadOptions, read_files, read_stream
+from detlab.hashes.options import ReadOptions
+from detlab.hashes.read import read_files
+from detlab.hashes.reader import Reader
 from detlab.hashes.stream import Stream
 from detlab.io.files import chunk_bytes, chunks
 
@@ -54,7 +56,7 @@ def _head(source: Source) -> Stream | None:
     for row in rows:
         cells = enumerate(cells_of(row, dialect.separator))
         if not (columns := columns - {i for i, cell in cells if _NOT_DECIMAL.search(cell)}):
-            return read_stream(source, source.name, [text], ReadOptions())
+            return Reader(source, source.name, [text], ReadOptions()).read()
     return None
 
 

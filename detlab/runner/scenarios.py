@@ -15,8 +15,9 @@ from detlab.core.errors import DetlabError, InputError, UsageError, os_errors
 from detlab.core.source import PathLike, Source
 from detlab.core.text import clip, printable
 from detlab.hashes.builds import ScenarioComparison as ScenarioComparison
+from detlab.hashes.options import ReadOptions
 from detlab.hashes.pattern import Regex
-from detlab.hashes.read import ReadOptions, read_files
+from detlab.hashes.read import read_files
 from detlab.hashes.stream import Stream
 from detlab.hashes.verdict import gap_options
 from detlab.runner.process import exit_code, failed, output_of, program, started
