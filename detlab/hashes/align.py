@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
-from detlab.core.arrays import Array, grouped, locate, union
+from detlab.core.arrays import Array, grouped, locate, run_starts, union
 from detlab.core.errors import InputError
 from detlab.hashes.stream import Stream
 from detlab.hashes.ticks import Ticks, is_consecutive
@@ -42,15 +42,17 @@ def matched_channels(runs: Sequence[Stream]) -> list[Stream]:
 
 
 def _unequal(a: Array, b: Array) -> Array:
-    """Row by row, for matrices of words."""
-    flags = a != b
-    whole_words = flags.shape[1] in (1, 2, 4, 8)  # then a view is far quicker than any()
+    """Which rows differ, of two matrices of words."""
+    flags: Array = a != b
+    if flags.shape[1] == 1:
+        return flags[:, 0]
+    whole_words = flags.shape[1] in (2, 4, 8)  # then a view is far quicker than any()
     rows: Array = flags.view(f"u{flags.shape[1]}")[:, 0] != 0 if whole_words else flags.any(axis=1)
     return rows
 
 
 class Alignment:
-    """Every array here has one row for each tick that any run has."""
+    """Each array has an entry for each tick that any run has. Its indices are positions."""
 
     def __init__(self, runs: Sequence[Stream]) -> None:
         self.runs = list(runs)
@@ -59,21 +61,26 @@ class Alignment:
         for run in runs:
             if self._place(run) is None:
                 self.ticks = union(self.ticks[:], run.ticks[:])
-        self.places: list[Array | slice] = []
-        self.present = np.zeros((len(runs), len(self.ticks)), bool)
-        for run, present in zip(runs, self.present, strict=True):
-            place = self._place(run)
-            assert place is not None
-            self.places.append(place)
-            present[place] = True
-        seen, self.compared = self.present[0].copy(), np.zeros(len(self.ticks), bool)
-        for present in self.present[1:]:
-            self.compared |= seen & present
-            seen |= present
+        self.places = [place for run in runs if (place := self._place(run)) is not None]
+        self.present, self.compared = self._presence()
         self.differs = [self._differs(name) for name in self.channels]
         self.any_differs = (
             self.differs[0] if len(self.differs) == 1 else np.any(self.differs, axis=0)
         )
+
+    def _presence(self) -> tuple[Array, Array]:
+        """Which ticks each run has, and which two or more have."""
+        shape = len(self.runs), len(self.ticks)
+        if all(len(run.ticks) == len(self.ticks) for run in self.runs):
+            every = np.ones(len(self.ticks), bool)
+            return np.broadcast_to(every, shape), every
+        present = np.zeros(shape, bool)
+        seen, compared = np.zeros((2, len(self.ticks)), bool)
+        for own, place in zip(present, self.places, strict=True):
+            own[place] = True
+            compared |= seen & own
+            seen |= own
+        return present, compared
 
     def _place(self, run: Stream) -> Array | slice | None:
         """Where a run's ticks are among all, or None if some are not there yet."""
@@ -89,9 +96,11 @@ class Alignment:
         return places if found.all() else None
 
     def _differs(self, channel: str) -> Array:
-        """Each run is held against the first one that has the tick."""
-        differs = np.zeros(len(self.ticks), bool)
+        """At which ticks a run's hash differs from that of the first run which has the tick."""
         words = [run.channels[channel].words for run in self.runs]
+        if all(len(own) == len(self.ticks) for own in words):
+            return reduce(np.logical_or, (_unequal(words[0], own) for own in words[1:]))
+        differs = np.zeros(len(self.ticks), bool)
         if self.present[0].all():
             for own, place in zip(words[1:], self.places[1:], strict=True):
                 differs[place] |= _unequal(words[0][place], own)
@@ -164,7 +173,8 @@ class Alignment:
         everywhere = bool(self.compared.all())
         positions = None if everywhere else np.flatnonzero(self.compared)
         flags = self.any_differs if positions is None else self.any_differs[positions]
-        edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+        edges = run_starts(flags)[int(not flags[0]) :]
+        edges = np.append(edges, len(flags)) if flags[-1] else edges
         first, last = edges[0::2], edges[1::2] - 1
         size = last - first + 1
         return (

@@ -67,13 +67,14 @@ def _cells(shape: bytes, dialect: Dialect) -> list[_Cell] | None:
 
 
 def _shapes(text: Array) -> Array:
+    """The text with every hex digit turned into 0."""
     from_zero = text - np.uint8(ZERO)
     letter = text | np.uint8(_LOWER_CASE)
     letter -= np.uint8(ord("a"))
-    is_hex = from_zero < 10
-    is_hex |= letter < 6
+    is_hex = np.less(letter, 6, out=letter.view(bool))
+    is_hex |= from_zero < 10
     from_zero *= is_hex.view(np.uint8)
-    shapes: Array = np.subtract(text, from_zero, out=letter)
+    shapes: Array = np.subtract(text, from_zero, out=from_zero)
     return shapes
 
 

@@ -25,7 +25,7 @@ from detlab.io.workers import ordered_map, progress
 if TYPE_CHECKING:
     import pandas as pd
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 1 << 20
 _FILES_IN_STEP = 4
 _MOST_THREADS = 8
 
