@@ -9,6 +9,7 @@ import click
 from detlab import kinds
 from detlab.cli.verdict import VERDICT_OPTIONS, deliver
 from detlab.core.kind import Kind, Option
+from detlab.store.folder import is_export
 
 
 def click_options(options: Iterable[Option]) -> list[click.Option]:
@@ -48,8 +49,9 @@ def any_comparison(command: click.Command) -> click.Command:
 def comparing_command(kind: Kind) -> click.Command:
     def callback(inputs: tuple[str, ...], **values: Any) -> int:
         flags = take_flags(values, kind.options)
+        saving = {} if is_export(inputs[0]) else kind.verdict_only
         return deliver(
-            lambda: kinds.call_of(kind, inputs, kind.keywords(flags)).run(),
+            lambda: kinds.call_of(kind, inputs, kind.keywords(flags) | saving).run(),
             files_read(inputs, flags),
             **values,
         )

@@ -112,6 +112,8 @@ class Kind:
     options: Sequence[Option] = ()
     adapt: Callable[[Call], Call] = lambda call: call
     """For a flag that is not simply a keyword of `compare`."""
+    verdict_only: Keywords = field(default_factory=dict)
+    """Keywords that save work in its own command, which neither explores nor exports."""
     detect: Callable[[Peek], bool] = lambda peek: False
     """Whether an input looks like this kind. The first in the registry to say so has it."""
     implied: Callable[[Sequence[Peek]], Keywords] = lambda peeks: {}

@@ -66,9 +66,7 @@ class Reader:
         if gathered.tail and not cut_off_line:
             self.add(parse(gathered.tail + b"\n", rules), gathered.tail)
         if source.changed():
-            raise InputError(
-                f"{source.name} changed while it was read; wait until the run ends"
-            )
+            raise InputError(f"{source.name} changed while it was read; wait until the run ends")
         if not len(ticks := gathered.ticks):
             why = "matches --pattern" if isinstance(rules, Pattern) else "is whole data"
             raise InputError(f"{self._name}: no line {why}; {DIFF_WOULD_TAKE_IT}")

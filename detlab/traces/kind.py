@@ -69,6 +69,7 @@ TRACE = Kind(
         SCHEDULER,
     ],
     adapt=_replay,
+    verdict_only={"keep_text": False},
     detect=_is_trace,
     implied=_implied,
     plot="detlab.views.plots.trace:draw",

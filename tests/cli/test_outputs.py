@@ -51,7 +51,7 @@ def test_a_command_that_cannot_run_withdraws_the_earlier_pass(cli, verdicts, wro
 def test_the_pass_is_withdrawn_before_the_work_and_ctrl_c_leaves_none(cli, verdicts, monkeypatch):
     during = []
 
-    def interrupted(*inputs):
+    def interrupted(*inputs, **options):
         during.extend(verdicts())
         raise KeyboardInterrupt
 

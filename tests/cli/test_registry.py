@@ -89,6 +89,13 @@ def test_a_new_kind_is_detected_exported_and_loaded_though_it_shares_a_flag(pair
     assert "--ftol does not apply to words" in cli("export", *pair, "--ftol", "1", "-o", out)[2]
 
 
+def test_only_the_comparing_command_skips_work_for_a_verdict(pair, cli, tmp_path):
+    kinds.KINDS["words"] = replace(WORDS, verdict_only={"ignore": "left"})
+    assert "1 odd words" in cli("words", *pair)[1]
+    assert "2 odd words" in cli("export", *pair, "-o", tmp_path / "out")[1]
+    assert "2 odd words" in cli("words", tmp_path / "out")[1]
+
+
 def test_a_new_kind_gets_a_notebook_cell_a_plot_and_an_explorer(pair):
     exec(kinds.plan(list(map(str, pair)), {"ignore": ["up"]}).source("r"), names := {})
     (axes,) = names["r"].plot().axes

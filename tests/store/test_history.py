@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -185,6 +186,16 @@ def test_events_are_followed_by_their_kind(tmp_path, follow):
 
     assert follow(run("xyx", "xxz")) == {"y": "new", "z": "new"}
     assert follow(run("xxx", "xxx")) == {"y": "not reached", "z": "fixed"}
+
+
+def test_the_example_in_the_manual(tmp_path, monkeypatch, cli):
+    manual = (Path(__file__).parents[2] / "docs/exports.md").read_text(encoding="utf-8")
+    (block,) = re.findall(r"```console\n(\$ detlab export .* store/.*\n[^`]*)```", manual)
+    shutil.copytree(dl.demo_data(), tmp_path / "data/demo")
+    monkeypatch.chdir(tmp_path)
+    for command, shown in re.findall(r"\$ detlab (.*)\n([^$]*)", block):
+        code, out, _ = cli(*command.split())
+        assert code == 0 and shown.split() in (["..."], out.split())
 
 
 def test_every_kind_of_format_1_export_has_rows(tmp_path):
