@@ -5,6 +5,8 @@ python data/make_demo.py [FOLDER]
 
 import ctypes
 import gzip
+import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -21,6 +23,7 @@ from detlab import record
 
 HERE = Path(__file__).parent
 TURNS = 120
+SEED = 2027
 
 
 def build(folder: str) -> ctypes.CDLL:
@@ -38,7 +41,7 @@ def build(folder: str) -> ctypes.CDLL:
 
 
 def play(rules: Any, after_turn: Callable[[port.World], None] = lambda world: None) -> None:
-    world = port.World(rng=2027)
+    world = port.World(rng=SEED)
     for index, colony in enumerate(world.colonies):
         colony.pop, colony.growth = 1000 + 300 * index, 0.03 + 0.01 * index
     for turn in range(TURNS):
@@ -56,6 +59,22 @@ def play(rules: Any, after_turn: Callable[[port.World], None] = lambda world: No
 def write_hashes(rules: Any, path: Path) -> None:
     with record.HashWriter(path, ["rng", "colonies", "research"]) as hashes:
         play(rules, lambda world: hashes.write(world.rng, world.colonies, world.research))
+
+
+def write_golden(rules: Any, path: Path) -> None:
+    hashes = []
+    play(rules, lambda world: hashes.append(hashlib.sha256(world).hexdigest()))
+    golden = {
+        "corpus_version": 1,
+        "scenario": "colony",
+        "world_definition_sha256": hashlib.sha256(b"three colonies").hexdigest(),
+        "seed": SEED,
+        "script_sha256": hashlib.sha256(f"{TURNS} turns".encode()).hexdigest(),
+        "state_hash_stride": 10,
+        "step_state_hashes": [{"step": n, "hash": hashes[n]} for n in range(9, TURNS, 10)],
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(golden, indent=1) + "\n")
 
 
 def write_trace(game: ctypes.CDLL, mode: str, path: Path) -> None:
@@ -99,6 +118,8 @@ def main(folder: Path) -> None:
         game = build(scratch)
         write_hashes(game, folder / "original.txt")
         write_hashes(port, folder / "port.txt")
+        write_golden(game, folder / "goldens/original/colony.json")
+        write_golden(port, folder / "goldens/port/colony.json")
         for mode in ("compare", "replace"):
             write_trace(game, mode, log := Path(scratch, f"{mode}.jsonl"))
             (folder / f"{mode}.jsonl.gz").write_bytes(gzip.compress(log.read_bytes(), mtime=0))

@@ -1,54 +1,126 @@
 """The result of a bisection."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, Self
 
 import pyarrow as pa
 
+from detlab.checkpoints import stored as schema
 from detlab.checkpoints.events import EventComparison
-from detlab.checkpoints.finished import Finished
 from detlab.checkpoints.snapshots import SnapshotComparison
 from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.core.source import Source
-from detlab.core.summary import (
-    Summary,
-    arrow_section,
-    unchecked_section,
-    where_to_look,
-)
+from detlab.core.summary import Summary, arrow_section, unchecked_section, where_to_look
 from detlab.core.text import count, listing
 
+_PARTS: dict[str, type[Comparison]] = {"snapshots": SnapshotComparison, "events": EventComparison}
 
-class Bisection(Finished):
-    """What `bisect` gives."""
+
+class Bisection(schema.Finished):
+    """What `bisect` gives.
+
+    >>> from detlab.checkpoints.example import Adder
+    >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).result
+    'DIVERGED'
+    """
 
     kind = "bisection"
+    migrations = MappingProxyType({1: schema.bisection_from_1})
+    _public = (*_PARTS, "action", "action_b", "step", "steps", "unprobed", "unstable")
+    _state: schema.BisectionState
 
-    action: Any = None
-    """A's action at `step`. In a loaded export, its `repr`."""
-    action_b: Any = None
-    snapshots: SnapshotComparison | None = None
-    """The two states just after `step`."""
-    events: EventComparison | None = None
-    """The events of `step` alone."""
+    def __init__(
+        self,
+        state: schema.BisectionState,
+        probes: pa.Table,
+        parts: dict[str, Any],
+        actions: Sequence[Any] | None,
+    ) -> None:
+        super().__init__([Source("A"), Source("B")], state, {"probes": probes})
+        self._parts, self._actions = parts, actions or (None, None)
 
     @property
     def step(self) -> int | None:
-        """The position of the action that parts them; None if no action does."""
-        parted: int | None = self._state["parted"]
-        return parted - 1 if parted else None
+        """The position of the action that parts the runs, from 0. None if no action does.
+
+        >>> from detlab.checkpoints.example import Adder
+        >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).step
+        2
+        """
+        return parted - 1 if (parted := self._state["parted"]) else None
+
+    @property
+    def action(self) -> Any:
+        """A's action at `step`. A loaded export has its `repr`.
+
+        >>> from detlab.checkpoints.example import Adder
+        >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).action
+        3
+        """
+        return self._actions[0]
+
+    @property
+    def action_b(self) -> Any:
+        """B's action at `step`. A loaded export has its `repr`.
+
+        >>> from detlab.checkpoints.example import Adder
+        >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).action_b
+        9
+        """
+        return self._actions[1]
+
+    @property
+    def snapshots(self) -> SnapshotComparison | None:
+        """The two states just after `step`, compared. None if one could not be exported.
+
+        Where no hash differs, these are the final states if they differ all the same.
+
+        >>> from detlab.checkpoints.example import Adder
+        >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).snapshots.diffs.path[0]
+        'total'
+        """
+        return self._parts.get("snapshots")
+
+    @property
+    def events(self) -> EventComparison | None:
+        """The events of `step` alone, compared. None unless both sides gave theirs.
+
+        >>> from detlab.checkpoints.example import Adder
+        >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).events is None
+        True
+        """
+        return self._parts.get("events")
 
     @property
     def unstable(self) -> list[str]:
-        """The sides that do not reproduce themselves."""
+        """The sides, of A and B, that do not reproduce themselves.
+
+        >>> from detlab.checkpoints.example import Adder
+        >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).unstable
+        []
+        """
         return list(self._state["unstable"])
 
     @property
     def steps(self) -> int:
-        return int(self._state["steps"])
+        """How many actions each side was given.
+
+        >>> from detlab.checkpoints.example import Adder
+        >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).steps
+        4
+        """
+        return self._state["steps"]
 
     @property
     def unprobed(self) -> int:
+        """How many states, the first among them, were never hashed.
+
+        >>> from detlab.checkpoints.example import Adder
+        >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).unprobed
+        1
+        """
         return self.steps + 1 - len(self._built["probes"])
 
     @property
@@ -59,36 +131,29 @@ class Bisection(Finished):
 
     @table
     def probes(self) -> pa.Table:
-        """The hashes that were taken."""
+        """The hashes that were taken.
+
+        >>> from detlab.checkpoints.example import Adder
+        >>> dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4]).probes.agree.tolist()
+        [True, True, False, False]
+        """
         return self._built["probes"]
 
-    def _parts(self) -> dict[str, Comparison]:
-        parts = {"snapshots": self.snapshots, "events": self.events}
-        return {name: part for name, part in parts.items() if part is not None}
-
     def stored(self) -> Stored:
-        state, tables = dict(self._state), dict(self._built)
-        for name, part in self._parts().items():
-            state[name], own = part.stored()
-            tables |= {f"{name}_{key}": found for key, found in own.items()}
-        return Stored(state, tables)
+        whole = super().stored()
+        for name, part in self._parts.items():
+            whole = schema.with_part(whole, name, part.stored())
+        return whole
 
     @classmethod
     def restore(cls, stored: Stored, sources: list[Source]) -> Self:
-        result = super().restore(stored, sources)
-        result.action, result.action_b = stored.state["actions"] or (None, None)
-        kinds: dict[str, type[Comparison]] = {
-            "snapshots": SnapshotComparison,
-            "events": EventComparison,
+        parts = {
+            name: kind.restore(schema.part_of(stored, name), sources)
+            for name, kind in _PARTS.items()
+            if name in stored.state
         }
-        for name in kinds.keys() & stored.state.keys():
-            own = {
-                k.removeprefix(f"{name}_"): v
-                for k, v in stored.tables.items()
-                if k.startswith(name)
-            }
-            setattr(result, name, kinds[name].restore(Stored(stored.state[name], own), sources))
-        return result
+        state: Any = stored.state
+        return cls(state, stored.tables["probes"], parts, state["actions"])
 
     def _headline(self) -> str:
         if self.unstable:
@@ -102,10 +167,12 @@ class Bisection(Finished):
             return "the runs differ before any action."
         if self.unprobed:
             return f"only the start and the end of {self.steps:,} steps were seen to agree."
-        return f"the runs agree after each of {count(self.steps, 'step')}."
+        agreed = f"the hashes agree after each of {count(self.steps, 'step')}"
+        unseen = f", but the {' and '.join(self._parts)} differ: the hash leaves that out"
+        return f"{agreed}{unseen * bool(self._parts)}."
 
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
-        leads = []
+        leads = list(self._state["raised"])
         if actions := self._state["actions"]:
             whose = (
                 {"The": actions[0]}
@@ -114,7 +181,7 @@ class Bisection(Finished):
             )
             leads += [f"{who} action: {action}" for who, action in whose.items()]
         sections = []
-        for name, part in self._parts().items():
+        for name, part in self._parts.items():
             own = part.summary(rows)
             leads.append(f"In the {name}: {own.headline}")
             sections += [
@@ -123,7 +190,7 @@ class Bisection(Finished):
             ]
         if self.snapshots is not None:
             leads += self.snapshots.leads()[:rows]
-        unchecked = [*self._state.get("left_out", ()), "any state that the hash leaves out"]
+        unchecked = [*self._state["left_out"], "any state that the hash leaves out"]
         if self.unprobed:
             unchecked.insert(
                 0,
@@ -136,5 +203,7 @@ class Bisection(Finished):
 
     def _details(self, max_diffs: int) -> dict[str, Any]:
         figures = {name: getattr(self, name) for name in ("step", "steps", "unstable", "unprobed")}
-        parts = {name: part.to_dict(max_diffs) for name, part in self._parts().items()}
-        return figures | {"actions": self._state["actions"]} | parts
+        parts = {name: part.to_dict(max_diffs) for name, part in self._parts.items()}
+        return (
+            figures | {"actions": self._state["actions"], "raised": self._state["raised"]} | parts
+        )

@@ -1,153 +1,152 @@
 """Compares two goldens, or two folders of them."""
 
-import re
+import filecmp
+import pathlib
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from detlab.checkpoints import stored as schema
 from detlab.checkpoints.documents import (
-    DIFF_COLUMNS,
+    TRY_DIFF,
     Document,
     diff_rows,
     diffs_json,
-    member,
+    onset_of,
     parsing,
     read_document,
+    refuse_hidden_differences,
     sources_of,
 )
-from detlab.checkpoints.finished import Finished
-from detlab.checkpoints.goldens import MAIN_SERIES, GoldenDiff, compare_goldens, is_golden
-from detlab.checkpoints.snapshots import refuse_hidden_differences
-from detlab.core.arrays import table_from_rows
+from detlab.checkpoints.goldens import (
+    STATES,
+    GoldenDiff,
+    PartDiff,
+    between,
+    compare_goldens,
+    scenario_of,
+)
+from detlab.checkpoints.kinds import JSON_NAME
 from detlab.core.comparison import SUMMARY_ROWS, table
 from detlab.core.errors import InputError, UsageError, os_errors
 from detlab.core.source import PathLike, Source
-from detlab.core.summary import (
-    Case,
-    Summary,
-    arrow_section,
-    list_section,
-    unchecked_section,
-)
+from detlab.core.summary import Case, Summary, arrow_section, list_section, unchecked_section
 from detlab.core.text import count, listing
-from detlab.judge import paths as value_paths
-from detlab.judge.json_text import open_level
-from detlab.judge.jsondiff import Difference, differences
+from detlab.io.folders import files_under
+from detlab.judge.paths import Path
 
-_JSON_NAME = re.compile(r"([^.].*)\.json(\.(gz|zst|xz|bz2))?", re.IGNORECASE)
-_WHOLE = "(whole file)"
+_WHOLE = Path(["(whole file)"])
 
-
-def _scenario(document: Document, fallback: str) -> str:
-    name = member(document.text, "scenario") if is_golden(document) else None
-    return fallback if name is None else str(open_level(name))
+_Files = dict[str, pathlib.Path]
 
 
-def _folder(folder: Path) -> dict[str, Document]:
+def _scenario(document: Document) -> str | None:
+    with parsing(document.source):
+        return scenario_of(document)
+
+
+def _documents(folder: pathlib.Path, files: _Files) -> dict[str, Document]:
     """Goldens by scenario, and other JSON files by name."""
-    with os_errors("read", folder):
-        files = sorted(path for path in folder.rglob("*") if _JSON_NAME.fullmatch(path.name))
     documents: dict[str, Document] = {}
-    for path in files:
-        inside = path.relative_to(folder).as_posix()
-        document = read_document(Source.of(path, f"{folder.absolute().name}/{inside}"))
-        with parsing(document.source):
-            name = _scenario(document, inside)
+    for inside in filter(JSON_NAME.fullmatch, files):
+        document = read_document(Source.of(files[inside], f"{folder.absolute().name}/{inside}"))
+        name = _scenario(document) or inside
         if (other := documents.setdefault(name, document)) is not document:
             raise InputError(f"{other.source.name} and {document.source.name} are both {name!r}")
-    if not any(map(is_golden, documents.values())):
-        raise InputError(f"{folder} holds no golden")
+    if all(_scenario(document) is None for document in documents.values()):
+        raise InputError(f"{folder} holds no golden{TRY_DIFF}")
     return documents
+
+
+def _unread(a: _Files, b: _Files) -> Iterator[str]:
+    for name in {**a, **b}:
+        with os_errors("read", name):
+            if not JSON_NAME.fullmatch(name) and not (
+                name in a and name in b and filecmp.cmp(a[name], b[name], shallow=False)
+            ):
+                yield name
 
 
 def _compare(a: Document | None, b: Document | None, *, golden: bool) -> GoldenDiff:
     if a is None or b is None:
-        sides = a.text if a else None, b.text if b else None
-        return GoldenDiff(
-            diffs=[
-                (
-                    _WHOLE,
-                    Difference(value_paths.Path([_WHOLE]), "missing" if a else "extra", *sides),
-                )
-            ]
-        )
+        found = between(a.text if a else None, b.text if b else None, _WHOLE)
+        return GoldenDiff([PartDiff(_WHOLE, difference) for difference in found])
     with parsing(a.source, b.source):
-        if golden or (is_golden(a) and is_golden(b)):
-            found = compare_goldens(a, b)
+        if golden or None not in (_scenario(a), _scenario(b)):
+            result = compare_goldens(a, b)
         else:
-            found = GoldenDiff(diffs=[(_WHOLE, d) for d in differences(a.text, b.text)])
-    if not found.diffs:
+            result = GoldenDiff([PartDiff(_WHOLE, d) for d in between(a.text, b.text, Path())])
+    if not result.diffs:
         refuse_hidden_differences(a, b)
-    return found
+    return result
 
 
 def compare_corpus(a: PathLike, b: PathLike) -> "CorpusComparison":
-    """Compare two goldens, or two folders of them."""
-    paths = [Path(side).expanduser() for side in (a, b)]
+    """Compare `a` with `b`: two goldens, or two folders of them.
+
+    >>> goldens = dl.demo_data() / "goldens"
+    >>> c = dl.compare_corpus(goldens / "original", goldens / "port")
+    >>> c.result, c.first_diff_step
+    ('DIVERGED', 19)
+    """
+    paths = [pathlib.Path(side).expanduser() for side in (a, b)]
+    unread: list[str] = []
     if all(path.is_dir() for path in paths):
-        x, y = map(_folder, paths)
+        files = [{f.relative_to(p).as_posix(): f for f in files_under(p)} for p in paths]
+        x, y = map(_documents, paths, files)
+        unread += _unread(*files)
     elif any(path.is_dir() for path in paths) and all(path.exists() for path in paths):
         raise UsageError("give two goldens or two folders, not one of each")
     else:
         first, second = map(read_document, sources_of(a, b))
-        with parsing(first.source):
-            name = _scenario(first, first.source.name)
+        name = _scenario(first) or first.source.name
         x, y = {name: first}, {name: second}
     found = {n: _compare(x.get(n), y.get(n), golden=not paths[0].is_dir()) for n in {**x, **y}}
     sources = [document.source for document in (*x.values(), *y.values())]
     with parsing(*sources[:2]):
-        return CorpusComparison(sources, {}, _tables(found))
+        return CorpusComparison(sources, schema.CorpusState(unread=unread), _tables(found))
 
 
 def _tables(found: dict[str, GoldenDiff]) -> dict[str, pa.Table]:
     scenarios, parts, diffs, steps = [], [], [], []
     for scenario, golden in sorted(found.items(), key=lambda item: not item[1].diffs):
-        ends = golden.first_diff_step, golden.last_agreed_step
-        scenarios.append((scenario, golden.identity, *ends, len(golden.diffs)))
+        figures = *golden.steps(), len(golden.diffs), golden.first_state_step
+        scenarios.append((scenario, identity := golden.identity, *figures))
         by_part = defaultdict(list)
-        for part, difference in golden.diffs:
-            by_part[part].append(difference)
-        for part, own in by_part.items():
-            rows = list(diff_rows(own))
-            role = (
-                "identity"
-                if part in golden.identity
-                else "series"
-                if part in golden.series
-                else "pin"
+        for part, difference, step in golden.diffs:
+            by_part[part].append((*next(diff_rows([difference])), step))
+        for part, rows in by_part.items():
+            role = "identity" if str(part) in identity else "pin"
+            parts.append(
+                (scenario, "series" if part in golden.series else role, len(rows), *rows[0])
             )
-            parts.append((scenario, role, len(own), *rows[0]))
             diffs += [(scenario, *row) for row in rows]
-        steps += [
-            (scenario, n, *item) for n, series in golden.series.items() for item in series.items()
-        ]
-    numbers = dict.fromkeys(["first_diff_step", "last_agreed_step", "diffs"], np.int64)
-    return {
-        "scenarios": table_from_rows({"scenario": str, "identity": list} | numbers, scenarios),
-        "parts": table_from_rows(
-            {"scenario": str, "role": str, "diffs": np.int64} | DIFF_COLUMNS, parts
-        ),
-        "diffs": table_from_rows({"scenario": str} | DIFF_COLUMNS, diffs),
-        "steps": table_from_rows(
-            {"scenario": str, "series": str, "step": np.int64, "state": str}, steps
-        ),
-    }
+        for part, states in golden.series.items():
+            steps += [(scenario, str(part), *item) for item in states.items()]
+    return schema.tables(schema.CORPUS, scenarios=scenarios, parts=parts, diffs=diffs, steps=steps)
 
 
 def _has_no_step(scenario: dict[str, Any]) -> bool:
     return not scenario["diffs"] and scenario["last_agreed_step"] is None
 
 
-class CorpusComparison(Finished):
-    """What `compare_corpus` gives."""
+class CorpusComparison(schema.Finished):
+    """What `compare_corpus` gives.
+
+    >>> dl.compare_corpus(goldens := dl.demo_data() / "goldens/port", goldens).result
+    'OK'
+    """
 
     kind = "corpus"
+    migrations = MappingProxyType({1: schema.corpus_from_1})
+    _public = ("first_diff_step", "identity", "last_agreed_step", "onset", "unread")
+    _state: schema.CorpusState
 
-    @property
+    @cached_property
     def _scenarios(self) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = self._built["scenarios"].to_pylist()
         return rows
@@ -161,7 +160,12 @@ class CorpusComparison(Finished):
 
     @property
     def identity(self) -> list[str]:
-        """The identity fields that differ in any scenario."""
+        """The identity fields that differ in any scenario.
+
+        >>> goldens = dl.demo_data() / "goldens"
+        >>> dl.compare_corpus(goldens / "original", goldens / "port").identity
+        []
+        """
         return list(dict.fromkeys(name for row in self._scenarios for name in row["identity"]))
 
     @property
@@ -171,39 +175,101 @@ class CorpusComparison(Finished):
 
     @property
     def first_diff_step(self) -> int | None:
-        """The earliest in any scenario."""
+        """The earliest of any scenario. A branch counts where the main run agrees.
+
+        >>> goldens = dl.demo_data() / "goldens"
+        >>> dl.compare_corpus(goldens / "original", goldens / "port").first_diff_step
+        19
+        """
         step: int | None = self._earliest["first_diff_step"]
         return step
 
     @property
     def last_agreed_step(self) -> int | None:
+        """The last sampled step before `first_diff_step`.
+
+        >>> goldens = dl.demo_data() / "goldens"
+        >>> dl.compare_corpus(goldens / "original", goldens / "port").last_agreed_step
+        9
+        """
         step: int | None = self._earliest["last_agreed_step"]
         return step
 
+    @property
+    def unread(self) -> list[str]:
+        """The files that are not JSON, and that the two folders do not both have alike.
+
+        >>> dl.compare_corpus(goldens := dl.demo_data() / "goldens/port", goldens).unread
+        []
+        """
+        return list(self._state["unread"])
+
+    def _first_diff(self, scenario: dict[str, Any]) -> dict[str, Any]:
+        """The one at its first differing step, or else its first."""
+        own = self._diffs_of[scenario["scenario"]]
+        return next((d for d in own if d["step"] == scenario["first_diff_step"]), own[0])
+
+    @cached_property
+    def _diffs_of(self) -> dict[str, list[dict[str, Any]]]:
+        found = defaultdict(list)
+        for row in self._built["diffs"].to_pylist():
+            found[row["scenario"]].append(row)
+        return found
+
+    @property
+    def onset(self) -> dict[str, Any] | None:
+        """The earliest difference, as `detlab diff` reports it, with its step as the tick.
+
+        >>> goldens = dl.demo_data() / "goldens"
+        >>> dl.compare_corpus(goldens / "original", goldens / "port").onset["field"]
+        'step_state_hashes[1].hash'
+        """
+        if not (row := self._earliest)["diffs"]:
+            return None
+        place = {"tick": row["first_diff_step"], "key": {"scenario": row["scenario"]}}
+        return onset_of(self._first_diff(row), **place)
+
     @table
     def scenarios(self) -> pa.Table:
-        """For each scenario: the identity fields that differ, and where it parts."""
+        """For each scenario: the identity fields that differ, and where it parts.
+
+        >>> goldens = dl.demo_data() / "goldens"
+        >>> dl.compare_corpus(goldens / "original", goldens / "port").scenarios.scenario[0]
+        'colony'
+        """
         return self._built["scenarios"]
 
     @table
     def parts(self) -> pa.Table:
-        """Each identity field, series and pin that differs, with its first diff."""
+        """Each identity field, series and pin that differs, with its first diff.
+
+        >>> goldens = dl.demo_data() / "goldens"
+        >>> dl.compare_corpus(goldens / "original", goldens / "port").parts.role[0]
+        'series'
+        """
         return self._built["parts"]
 
     @table
     def diffs(self) -> pa.Table:
-        """One row for each value that differs, as JSON text."""
+        """One row for each value that differs, as JSON text.
+
+        >>> goldens = dl.demo_data() / "goldens"
+        >>> dl.compare_corpus(goldens / "original", goldens / "port").diffs.step[0]
+        19
+        """
         return self._built["diffs"]
 
     @table
     def steps(self) -> pa.Table:
-        """The state of each step of each series."""
+        """The state of each step of each series.
+
+        >>> goldens = dl.demo_data() / "goldens"
+        >>> dl.compare_corpus(goldens / "original", goldens / "port").steps.state[0]
+        'agree'
+        """
         return self._built["steps"]
 
     def _leads(self) -> Iterator[str]:
-        alone = {
-            r["scenario"]: r["why"] for r in self._built["parts"].to_pylist() if r["path"] == _WHOLE
-        }
         for row in sorted(self._scenarios, key=lambda row: not row["identity"]):
             name, first, agreed = row["scenario"], row["first_diff_step"], row["last_agreed_step"]
             if row["identity"]:
@@ -211,13 +277,24 @@ class CorpusComparison(Finished):
                     f"{name}: another {listing(row['identity'])}, so these are not runs of one "
                     "set-up, and the rest need not be a fault of the engine."
                 )
-            if name in alone:
-                yield f"{name} is only in {'A' if alone[name] == 'missing' else 'B'}."
-            elif first is not None:
-                before = "no step agreed" if agreed is None else f"last agreed at step {agreed}"
-                yield f"{name}: first differing step {first}, {before}."
-            elif row["diffs"]:
-                yield f"{name}: no step that both have differs, but other fields do."
+            if not row["diffs"]:
+                continue
+            diff, state = self._first_diff(row), row["first_state_step"]
+            if diff["path"] == str(_WHOLE):
+                yield f"{name} is only in {'A' if diff['why'] == 'missing' else 'B'}."
+            elif first is None:
+                yield f"{name}: no step that both have differs, but {diff['path']} does."
+            else:
+                place = f", in {diff['path']}" * (diff["step"] is not None)
+                before = (
+                    "no step agreed before it"
+                    if agreed is None
+                    else f"last agreed at step {agreed}"
+                )
+                yield f"{name}: first differing step {first}{place}; {before}."
+                if place and state != first:
+                    where = "never differs" if state is None else f"first differs at step {state}"
+                    yield f"{name}: the main run's state hash {where}."
 
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
         scenarios, leads = self._scenarios, list(self._leads())
@@ -225,12 +302,16 @@ class CorpusComparison(Finished):
         parts = [f"another {listing(self.identity)}"] if self.identity else []
         if self.first_diff_step is not None:
             parts.append(f"first difference at step {self.first_diff_step}")
+        if (state := self._earliest["first_state_step"]) not in (None, self.first_diff_step):
+            parts.append(f"the state hash differs from step {state}")
         parts.append(f"{differing:,} of {count(len(scenarios), 'scenario')} differ")
         sampled = defaultdict(list)
         for row in self._built["steps"].to_pylist():
-            if row["series"] == MAIN_SERIES[0] and row["state"] != "unchecked":
+            if row["series"] == str(STATES) and row["state"] != "unchecked":
                 sampled[row["scenario"]].append(row["step"])
-        unchecked = ["anything that the goldens do not pin, and any file not named .json"]
+        unchecked = ["anything that the goldens do not pin"]
+        if self.unread:
+            unchecked.insert(0, f"files that are not JSON, and differ: {listing(self.unread)}")
         if between := sum(steps[-1] - steps[0] + 1 - len(steps) for steps in sampled.values()):
             unchecked.insert(0, f"the state at {count(between, 'step')} between samples")
         if stepless := [row["scenario"] for row in scenarios if _has_no_step(row)]:
@@ -255,6 +336,8 @@ class CorpusComparison(Finished):
     def _details(self, max_diffs: int) -> dict[str, Any]:
         diffs = self._built["diffs"]
         return {
+            "onset": self.onset,
+            "unread": self.unread,
             "first_diff_step": self.first_diff_step,
             "last_agreed_step": self.last_agreed_step,
             "identity": self.identity,

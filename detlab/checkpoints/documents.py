@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -18,10 +18,11 @@ from detlab.core.text import BARE_CR, ends_lines_with_cr
 from detlab.io.files import read_all
 from detlab.judge.json_text import TooDeepError, brief, open_level, parse_json
 from detlab.judge.jsondiff import Difference
+from detlab.judge.paths import Key, Path
 
 MAX_DOCUMENT_BYTES = 2 << 30
 ROOT = "(root)"
-DIFF_COLUMNS = dict.fromkeys(["path", "why", "orig", "ours"], str)
+TRY_DIFF = "; `detlab diff A B` compares tables and logs of any shape"
 
 _skim = msgspec.json.Decoder(Raw).decode
 
@@ -31,11 +32,12 @@ class Document:
     source: Source
     text: Raw
 
-    def refuse_repeated_keys(self) -> None:
-        try:
-            parse_json(self.text, unique_keys=True)
-        except ValueError as error:
-            raise InputError(f"{self.source.name}: {error}") from None
+
+def refuse_hidden_differences(a: Document, b: Document) -> None:
+    """Before two unequal texts pass as equal values: a repeated key may hide their difference."""
+    for document in (a, b) if a.text != b.text else ():
+        with parsing(document.source):
+            parse_json(document.text, unique_keys=True)
 
 
 def sources_of(*given: Any) -> list[Source]:
@@ -94,8 +96,9 @@ def json_fault(error: ValueError, text: bytes, name: str, first_line: int = 1) -
     if error.msg == "Extra data" and ends_lines_with_cr(text):
         return f"{name}: {BARE_CR}"
     if error.msg == "Extra data" and text.lstrip()[:1] in b"{[":
-        return f"{where}: more follows the end of the JSON value; is this the right kind of file?"
-    return f"{where}: not JSON ({error.msg.removesuffix(' at').lower()})"
+        return f"{where}: more follows the end of the JSON value{TRY_DIFF}"
+    hint = TRY_DIFF * (b"\0" not in text)
+    return f"{where}: not JSON ({error.msg.removesuffix(' at').lower()}){hint}"
 
 
 @contextmanager
@@ -128,11 +131,26 @@ def diffs_json(diffs: pa.Table, total: int) -> dict[str, Any]:
     return {"diffs": rows, "diffs_left_out": total - len(rows)}
 
 
-def member(text: Raw | None, *keys: str) -> Raw | None:
-    for key in keys:
-        level = None if text is None else open_level(text)
-        text = level.get(key) if isinstance(level, dict) else None
-    return text
+def onset_of(diff: Mapping[str, Any], **place: Any) -> dict[str, Any]:
+    """A row of `diffs`, in the form that `detlab diff` gives for every kind."""
+    change = {"missing": "only_a", "extra": "only_b"}.get(diff["why"], "changed")
+    where = {"tick": None, "line_a": None, "line_b": None, "change": change, "key": None}
+    return where | {"field": diff["path"], "a": diff["orig"], "b": diff["ours"]} | place
+
+
+def leaf_paths(
+    text: Raw, ignore: Iterable[str] = (), above: tuple[Any, ...] = ()
+) -> Iterator[Path]:
+    """Of the scalars and empty containers that are not ignored. An empty document has none."""
+    if (path := Path(above)).is_under(ignore):
+        return
+    level = open_level(text)
+    if isinstance(level, dict | list) and (level or not path):
+        steps: Iterable[Any] = map(Key, level) if isinstance(level, dict) else range(len(level))
+        for step in steps:
+            yield from leaf_paths(level[step], ignore, path.child(step))
+    else:
+        yield path
 
 
 def which_is_which(a: Source, b: Source) -> str:

@@ -1,18 +1,20 @@
 """What detlab knows about computerworld's snapshots. The engine itself is not needed."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from detlab.judge.json_text import open_level
+from detlab.judge.paths import Path
 
-IDENTITY = {
-    "engine": ("kernel.engine",),
-    "modules": ("kernel.modules", "app_modules", "interface_modules"),
-    "world": ("kernel.definition",),
-    "seed": ("kernel.state.determinism.seed",),
+_IDENTITY: dict[str, list[tuple[str, ...]]] = {
+    "engine": [("kernel", "engine")],
+    "modules": [("kernel", "modules"), ("app_modules",), ("interface_modules",)],
+    "world": [("kernel", "definition")],
+    "seed": [("kernel", "state", "determinism", "seed")],
 }
 
 _STREAM_TAG = b"sha256-named-splitmix64-v1"
@@ -73,10 +75,27 @@ def engine_state(text: Raw) -> State | None:
         return None
 
 
-def identity_differences(paths: list[str]) -> list[str]:
-    def under(path: str, root: str) -> bool:
-        return path.startswith(root) and path[len(root) : len(root) + 1] in ("", ".", "[")
+def identity_differences(paths: Sequence[Path]) -> list[str]:
+    return [
+        name
+        for name, roots in _IDENTITY.items()
+        if any(path[: len(root)] == root for root in roots for path in paths)
+    ]
 
-    likely = tuple(root for roots in IDENTITY.values() for root in roots)
-    near = [path for path in paths if path.startswith(likely)]
-    return [n for n, roots in IDENTITY.items() if any(under(p, r) for p in near for r in roots)]
+
+def stream_rows(a: State, b: State) -> list[tuple[Any, ...]]:
+    """Each stream with its draws in A and B, those that differ first."""
+    x, y, rows = a.determinism.streams, b.determinism.streams, []
+    for name in {**x, **y}:
+        draws = a.draws(name), b.draws(name)
+        differs = x.get(name) != y.get(name) if None in draws else draws[0] != draws[1]
+        rows.append((name, *draws, differs))
+    return sorted(rows, key=lambda row: not row[-1])
+
+
+def counter_rows(a: State, b: State) -> list[tuple[Any, ...]]:
+    x, y, rows = a.counters(), b.counters(), []
+    for name in {**x, **y}:
+        values = [None if side.get(name) is None else str(side[name]) for side in (x, y)]
+        rows.append((name, *values, values[0] != values[1]))
+    return sorted(rows, key=lambda row: not row[-1])

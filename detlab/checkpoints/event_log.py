@@ -6,6 +6,7 @@ import hashlib
 import io
 import itertools
 import json
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -20,24 +21,31 @@ from msgspec import Raw
 
 from detlab.checkpoints.documents import (
     MAX_DOCUMENT_BYTES,
+    TRY_DIFF,
     json_fault,
     sources_of,
     text_of,
     validated,
 )
+from detlab.checkpoints.kinds import FIELDS
 from detlab.core.arrays import Array, frame, labels, numbers, offsets_of, slices, strings, table_of
 from detlab.core.errors import InputError
 from detlab.core.source import PathLike, Source
 from detlab.io.files import Chunk, chunk_bytes, chunks, joined_text
 from detlab.io.workers import ordered_map, progress
 from detlab.judge.json_text import REFUSALS, field_fault, open_level, parse_json
+from detlab.judge.paths import Key, Path
 
 if TYPE_CHECKING:
     import pandas as pd
 
 CHUNK_BYTES = 2 << 20
+_ROWS_AT_ONCE = 1 << 13
 LABELS = ("kind", "machine", "actor")
-FIELDS = ("sequence", "tick", *LABELS, "data")
+
+# The engine writes 1e+16 where msgspec writes 1e16.
+_MAY_HOLD_EXPONENT = r"[:,\[]-?[\d.]+e\d+[,\]}]"
+_STRING_OR_EXPONENT = re.compile(rb'("(?:[^"\\]|\\.)*")|(?<=\d)e(?=\d)')
 
 _Unsigned = Annotated[int, msgspec.Meta(ge=0)]
 _decode = msgspec.json.Decoder().decode
@@ -65,34 +73,49 @@ def _encode_any(value: Any, sort_keys: bool = False) -> bytes:
         ).encode()
 
 
-def _drop(value: Any, path: str) -> None:
-    if isinstance(value, list):
-        for member in value:
-            _drop(member, path)
-    elif isinstance(value, dict):
-        value.pop(path, None)
-        head, _, rest = path.partition(".")
-        if rest:
-            _drop(value.get(head.removesuffix("[*]")), rest)
+class Ignored(dict[str | int, "Ignored | None"]):
+    """The patterns' answer for each step from one path, kept: None where it is left out."""
+
+    def __init__(self, patterns: Sequence[str], path: Sequence[Any] = (), key: type = Key) -> None:
+        self.patterns, self._path, self._key = patterns, Path(path), key
+
+    def __missing__(self, step: str | int) -> Ignored | None:
+        path = self._path.child(step if isinstance(step, int) else self._key(step))
+        self[step] = (
+            None if path.is_under(self.patterns) else Ignored(self.patterns, path, self._key)
+        )
+        return self[step]
+
+    def without(self, value: Any) -> Any:
+        """An ignored element keeps its place, as null."""
+        if isinstance(value, dict):
+            return {k: own.without(v) for k, v in value.items() if (own := self[k]) is not None}
+        if isinstance(value, list):
+            return [
+                None if (own := self[i]) is None else own.without(v) for i, v in enumerate(value)
+            ]
+        return value
 
 
-def _content(raw: dict[str, Any], ignore: Sequence[str]) -> bytes:
+def _content(raw: dict[str, Any], ignored: Ignored) -> bytes:
     """What two equal events have in common. A null and an absent label are the same."""
     del raw["sequence"]
     if "machine" not in raw or "actor" not in raw:
         raw = {"machine": None, "actor": None} | raw
-    for path in ignore:
-        _drop(raw, path)
-    return _encode_any(raw, True)
+    return _encode_any(ignored.without(raw) if ignored.patterns else raw, True)
 
 
-def content_of(line: bytes, ignore: Sequence[str]) -> Raw:
-    return Raw(_content(parse_json(line), ignore))
+def content_of(line: bytes, ignored: Ignored) -> Raw:
+    return Raw(_content(parse_json(line), ignored))
+
+
+def _key(content: bytes | Raw) -> bytes:
+    return hashlib.blake2b(content, digest_size=8).digest()
 
 
 @dataclass
 class _Batch:
-    table: pa.Table | None
+    table: pa.Table
     line_count: int
     size: int
     fault: tuple[int, bytes, ValueError] | None = None
@@ -102,7 +125,7 @@ def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
     data = chunk_bytes(chunk)
     lines = io.BytesIO(data).readlines()
     events: list[_Event] = []
-    texts, keys, extras = [], [], {}
+    texts, keys, positions, extras, ignored = [], [], [], {}, Ignored(ignore)
     for position, line in enumerate(lines):
         try:
             try:
@@ -121,16 +144,17 @@ def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
                     parse_json(line, unique_keys=True)
                 if raw.keys() != set(FIELDS):
                     extras[len(events)] = line.strip()
-            keys.append(hashlib.blake2b(_content(raw, ignore), digest_size=8).digest())
+            keys.append(_key(_content(raw, ignored)))
         except (ValueError, RecursionError) as error:
             reason = ValueError("nested too deeply") if type(error) is RecursionError else error
             if isinstance(error, msgspec.ValidationError):
-                reason = ValueError(f"not an event: {field_fault(error, '')}")
+                reason = ValueError(f"not an event: {field_fault(error, '')}{TRY_DIFF}")
             assert isinstance(reason, ValueError)
             return _Batch(None, len(lines), len(data), (position, line, reason))
         event.data = None
         events.append(event)
         texts.append(text)
+        positions.append(position)
     whole = [extras.get(i, b"") for i in range(len(events))] if extras else [b""] * len(events)
     columns = {
         "sequence": np.array([event.sequence for event in events], np.int64),
@@ -139,6 +163,7 @@ def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
         "key": np.frombuffer(b"".join(keys), np.uint64),
         "text": slices(b"".join(texts), offsets_of(texts)),
         "unusual": slices(b"".join(whole), offsets_of(whole)),
+        "line": np.array(positions, np.int64),
     }
     return _Batch(table_of(columns), len(lines), len(data))
 
@@ -150,7 +175,11 @@ def _labels(names: list[str | None]) -> pa.Array:
 
 @dataclass
 class EventLog:
-    """`text` is an event as the chain hashes it. `unusual` is its line, if it has other keys."""
+    """One row for each event.
+
+    `key` stands for its content, and `text` is its six fields as compact JSON. `unusual` is its
+    line, if it has other keys. `line` counts from 1, and is null in a JSON array.
+    """
 
     source: Source
     table: pa.Table
@@ -166,11 +195,24 @@ class EventLog:
         chosen = self.table.select(["unusual", "text"]).take(numbers(rows))
         return [whole or text for whole, text in zip(*chosen.to_pydict().values(), strict=True)]
 
+    def each_line(self) -> Iterator[bytes]:
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            yield from self.lines(np.arange(start, min(start + _ROWS_AT_ONCE, len(self))))
+
+    def without(self, ignore: Sequence[str]) -> EventLog:
+        ignored = Ignored(ignore)
+        keys = b"".join(_key(content_of(line, ignored)) for line in self.each_line())
+        return EventLog(self.source, _with(self.table, "key", np.frombuffer(keys, np.uint64)))
+
     @cached_property
     def chain(self) -> str:
         link, index, sha256 = b"", itertools.count(), hashlib.sha256
-        for batch in self.table.select(["text"]).to_batches(1 << 16):
-            for text, position in zip(batch.column(0).to_pylist(), index, strict=False):
+        for batch in self.table.select(["text"]).to_batches(_ROWS_AT_ONCE):
+            texts = batch.column(0).to_pylist()
+            likely = pc.match_substring_regex(batch.column(0), _MAY_HOLD_EXPONENT)
+            for row in pc.indices_nonzero(likely).to_pylist():
+                texts[row] = _STRING_OR_EXPONENT.sub(lambda found: found[1] or b"e+", texts[row])
+            for text, position in zip(texts, index, strict=False):
                 link = sha256(b'[%d,"%b",%b]' % (position, link, text)).hexdigest().encode()
         return link.decode()
 
@@ -181,11 +223,15 @@ class EventLog:
         return columns
 
 
+def _with(table: pa.Table, name: str, values: Array, valid: Array | None = None) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, numbers(values, valid))
+
+
 def _array_as_lines(text: bytes, name: str) -> Iterator[bytes]:
     members = open_level(validated(text, name))
-    for start in range(0, len(members), 8192):
-        lines = (bytes(member).replace(b"\n", b" ") for member in members[start : start + 8192])
-        yield b"\n".join(lines) + b"\n"
+    for start in range(0, len(members), _ROWS_AT_ONCE):
+        own = members[start : start + _ROWS_AT_ONCE]
+        yield b"".join(bytes(member).replace(b"\n", b" ") + b"\n" for member in own)
 
 
 def read_log(
@@ -212,14 +258,24 @@ def read_log(
                 raise InputError(
                     json_fault(error, text.rstrip(b"\r\n"), source.name, line + position)
                 )
-            tables.append(batch.table)
+            lines = np.from_dlpack(batch.table["line"].chunk(0)) + line
+            tables.append(_with(batch.table, "line", lines, np.full(len(lines), not is_array)))
             line += batch.line_count
             advance(batch.size)
     return EventLog(source, pa.concat_tables(tables).combine_chunks())
 
 
 def read_events(path: PathLike, *, executor: Executor | None = None) -> pd.DataFrame:
-    """An event log as a DataFrame, with `data` as JSON text and `other` for any further keys."""
+    """An event log as a DataFrame, with `data` as JSON text and `other` for any further keys.
+
+    `path` is a JSONL file or a JSON array. `executor` reads a large one in place of detlab's
+    own workers.
+
+    >>> with open("run.jsonl", "w") as log:
+    ...     print('{"sequence": 0, "tick": 5, "kind": "hit", "data": {"hp": 9}}', file=log)
+    >>> dl.read_events("run.jsonl")[["tick", "kind", "data"]].values.tolist()
+    [[5, 'hit', '{"hp":9}']]
+    """
     log = read_log(sources_of(path)[0], path, (), executor)
     text = log.table["text"].cast(pa.large_string())
     # In the compact text, data comes last, and a quote inside a label is escaped.

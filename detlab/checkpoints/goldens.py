@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Raw
 
-from detlab.checkpoints.documents import Document
+from detlab.checkpoints.documents import TRY_DIFF, Document
 from detlab.core.errors import InputError
 from detlab.judge.json_text import field_fault, open_level
 from detlab.judge.jsondiff import Difference, differences
-from detlab.judge.paths import Path
+from detlab.judge.paths import Key, Path
 
 IDENTITY = ("corpus_version", "scenario", "world_definition_sha256", "seed", "script_sha256")
-MAIN_SERIES = ("step_state_hashes", "step_result_digests")
-_BY_STEP = ("step_state_hashes", "checkpoint.branch_a", "checkpoint.branch_b")
-_BY_POSITION = ("step_result_digests", "events.records")
+STATES = Path(["step_state_hashes"])
+_MAIN_SERIES = (STATES, Path(["step_result_digests"]))
+_BRANCHES = (Path(["checkpoint", "branch_a"]), Path(["checkpoint", "branch_b"]))
+_RECORDS = Path(["events", "records"])
 _GROUPS = ("events", "checkpoint")
+
+_Series = dict[int, tuple[int, Raw]]
+"""Each step's position and text."""
 
 
 class _Sample(msgspec.Struct):
@@ -25,97 +29,103 @@ class _Sample(msgspec.Struct):
     hash: str | int
 
 
-def is_golden(document: Document) -> bool:
+def scenario_of(document: Document) -> str | None:
+    """None for a document that does not look like a golden."""
     top = open_level(document.text)
-    return isinstance(top, dict) and (MAIN_SERIES[0] in top or top.keys() >= set(IDENTITY))
+    if not isinstance(top, dict) or not (STATES[0] in top or top.keys() >= set(IDENTITY)):
+        return None
+    return str(open_level(top["scenario"])) if "scenario" in top else document.source.name
 
 
-def _fields(document: Document) -> dict[str, Raw]:
+def _fields(document: Document) -> dict[Path, Raw]:
     """The top level, with `events` and `checkpoint` opened."""
     top = open_level(document.text)
     if absent := [
-        n for n in (*IDENTITY, MAIN_SERIES[0]) if not isinstance(top, dict) or n not in top
+        str(n) for n in (*IDENTITY, *STATES) if not isinstance(top, dict) or n not in top
     ]:
-        raise InputError(f"{document.source.name} is not a golden: it lacks {', '.join(absent)}")
-    fields: dict[str, Raw] = {}
-    for name, text in top.items():
-        if name in _GROUPS and isinstance(inner := open_level(text), dict) and inner:
-            fields |= {f"{name}.{key}": value for key, value in inner.items()}
+        lack = f"it lacks {', '.join(absent)}{TRY_DIFF}"
+        raise InputError(f"{document.source.name} is not a golden: {lack}")
+    fields: dict[Path, Raw] = {}
+    for name in dict.fromkeys([*IDENTITY, *top]):
+        if name in _GROUPS and isinstance(inner := open_level(top[name]), dict) and inner:
+            fields |= {Path([name, Key(key)]): value for key, value in inner.items()}
         else:
-            fields[name] = text
+            fields[Path([Key(name)])] = top[name]
     return fields
 
 
-def _by_step(document: Document, name: str, text: Raw) -> dict[int, tuple[int, Raw]]:
-    """Each step's position and text."""
-    try:
-        steps = [sample.step for sample in msgspec.json.decode(text, type=list[_Sample])]
-    except msgspec.ValidationError as error:
-        raise InputError(f"{document.source.name}: {field_fault(error, name)}") from None
-    if len(set(steps)) < len(steps):
-        raise InputError(f"{document.source.name}: {name} has a step twice")
-    return dict(zip(steps, enumerate(open_level(text)), strict=True))
+def _series(document: Document, path: Path, text: Raw) -> _Series | None:
+    if path in (STATES, *_BRANCHES):
+        try:
+            steps = [sample.step for sample in msgspec.json.decode(text, type=list[_Sample])]
+        except msgspec.ValidationError as error:
+            raise InputError(f"{document.source.name}: {field_fault(error, str(path))}") from None
+        if len(set(steps)) < len(steps):
+            raise InputError(f"{document.source.name}: {path} has a step twice")
+        return dict(zip(steps, enumerate(open_level(text)), strict=True))
+    if path in (*_MAIN_SERIES, _RECORDS) and isinstance(members := open_level(text), list):
+        return dict(enumerate(enumerate(members)))
+    return None
+
+
+class PartDiff(NamedTuple):
+    part: Path
+    """The identity field, series or pin."""
+    difference: Difference
+    step: int | None = None
+    """Where the runs differ. A sample that only a finer stride took has none."""
 
 
 @dataclass
 class GoldenDiff:
-    identity: list[str] = field(default_factory=list)
-    diffs: list[tuple[str, Difference]] = field(default_factory=list)
-    """Each with the name of its series or pin."""
-    series: dict[str, dict[int, str]] = field(default_factory=dict)
+    diffs: list[PartDiff] = field(default_factory=list)
+    series: dict[Path, dict[int, str]] = field(default_factory=dict)
     """For each step or position: `agree`, `differ`, or `unchecked` where one side lacks it."""
-    ends: list[int] = field(default_factory=list)
-    """The first step that a main series has after the other side's has ended."""
 
     @property
-    def first_diff_step(self) -> int | None:
-        states = [item for name in MAIN_SERIES for item in self.series.get(name, {}).items()]
-        return min([step for step, state in states if state == "differ"] + self.ends, default=None)
+    def identity(self) -> list[str]:
+        return list(dict.fromkeys(str(d.part) for d in self.diffs if d.part[0] in IDENTITY))
+
+    def steps(self) -> tuple[int | None, int | None]:
+        """The first that differs and the last that agreed: of the main run, or else of a branch."""
+        stepped = [d for d in self.diffs if d.step is not None]
+        main = [(d.step, STATES) for d in stepped if d.part in _MAIN_SERIES]
+        first, series = min(main or [(d.step, d.part) for d in stepped], default=(None, STATES))
+        agreed = (step for step, state in self.series.get(series, {}).items() if state == "agree")
+        return first, max((step for step in agreed if first is None or step < first), default=None)
 
     @property
-    def last_agreed_step(self) -> int | None:
-        first, states = self.first_diff_step, self.series.get(MAIN_SERIES[0], {})
-        agreed = (step for step, state in states.items() if state == "agree")
-        return max((step for step in agreed if first is None or step < first), default=None)
+    def first_state_step(self) -> int | None:
+        """Where the main run's `hash` first differs. Its `scene` may differ earlier."""
+        own = (d for d in self.diffs if d.part == STATES and d.difference.path[2:] == ("hash",))
+        return next((d.step for d in own), None)
 
-    def add_series(self, name: str, a: dict[int, Any], b: dict[int, Any]) -> Iterator[Difference]:
-        states = self.series[name] = {}
-        for step in sorted({*a, *b}):
-            (position, x), y = a.get(step) or (b[step][0], None), b.get(step, (0, None))[1]
-            path = Path([*name.split("."), position])
-            if x is None or y is None:
-                states[step] = "unchecked"
-                yield Difference(path, "extra" if x is None else "missing", x, y)
-            else:
-                found = list(differences(x, y, path)) if x != y else []
-                states[step] = "differ" if found else "agree"
-                yield from found
+    def add_series(self, part: Path, a: _Series, b: _Series) -> None:
+        states = self.series[part] = {}
         end = min(max(a, default=-1), max(b, default=-1))
-        if name in MAIN_SERIES:
-            self.ends += [step for step in states if step > end][:1]
+        for step in sorted({*a, *b}):
+            x, y = (side[step][1] if step in side else None for side in (a, b))
+            found = list(between(x, y, part.child((a.get(step) or b[step])[0])))
+            both = step in a and step in b
+            states[step] = ("differ" if found else "agree") if both else "unchecked"
+            parts_here = part != _RECORDS and (both or step > end)
+            self.diffs += [PartDiff(part, d, step if parts_here else None) for d in found]
+
+
+def between(x: Raw | None, y: Raw | None, path: Path) -> Iterator[Difference]:
+    """The differences of two values, one of which may be absent."""
+    if x is None or y is None:
+        yield Difference(path, "extra" if x is None else "missing", x, y)
+    elif x != y:
+        yield from differences(x, y, path)
 
 
 def compare_goldens(a: Document, b: Document) -> GoldenDiff:
     result, x, y = GoldenDiff(), _fields(a), _fields(b)
-    for name in dict.fromkeys([*IDENTITY, *x, *y]):
-        if name not in x or name not in y:
-            found = [
-                Difference(
-                    Path(name.split(".")),
-                    "missing" if name in x else "extra",
-                    x.get(name),
-                    y.get(name),
-                )
-            ]
-        elif name in _BY_STEP:
-            steps = _by_step(a, name, x[name]), _by_step(b, name, y[name])
-            found = list(result.add_series(name, *steps))
-        elif name in _BY_POSITION and all(isinstance(open_level(s[name]), list) for s in (x, y)):
-            places = [{i: (i, text) for i, text in enumerate(open_level(s[name]))} for s in (x, y)]
-            found = list(result.add_series(name, places[0], places[1]))
+    for part in {**x, **y}:
+        p, q = (_series(d, part, own[part]) if part in own else None for d, own in ((a, x), (b, y)))
+        if p is not None and q is not None:
+            result.add_series(part, p, q)
         else:
-            found = list(differences(x[name], y[name], Path(name.split("."))))
-        result.diffs += [(name, difference) for difference in found]
-        if found and name in IDENTITY:
-            result.identity.append(name)
+            result.diffs += [PartDiff(part, d) for d in between(x.get(part), y.get(part), part)]
     return result

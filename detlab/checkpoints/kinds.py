@@ -1,29 +1,56 @@
 """Event logs, snapshots, corpora and bisections, as the registry knows them."""
 
+import io
+import json
 import re
+from itertools import islice, pairwise
 
 from detlab.core.kind import Kind, Option, Peek
 
-_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]"]|\[[-\d.,\s]*\]\s*\Z)')
-_EVENT = re.compile(rb'\s*\[?\s*\{\s*"(sequence|tick|kind|machine|actor|data)"')
+FIELDS = ("sequence", "tick", "kind", "machine", "actor", "data")
+"""Of an event, in the order that the chain hash uses."""
+JSON_NAME = re.compile(r".*\.json(\.(gz|zst|xz|bz2))?", re.IGNORECASE)
+
+_EVENTS_SEEN = 50
+_START = re.compile(rb"\s*[\[{]")
 
 
-def _has(peek: Peek, key: bytes) -> bool:
-    return bool(re.search(rb'"%b"\s*:' % key, peek.head))
+def _is_document(peek: Peek) -> bool:
+    """One object or array, or the start of one. The lines of a JSONL file are many."""
+    if not _START.match(peek.head):
+        return False
+    import msgspec
 
-
-def _is_json(peek: Peek) -> bool:
-    return bool(_JSON.match(peek.head))
+    try:
+        msgspec.json.decode(peek.head, type=msgspec.Raw)
+    except (ValueError, RecursionError) as error:
+        return "truncated" in str(error) or "surrogate" in str(error)
+    return True
 
 
 def _is_corpus(peek: Peek) -> bool:
     if peek.entries is not None:
-        return any(".json" in name.lower() for name in peek.entries)
-    return _is_json(peek) and (_has(peek, b"corpus_version") or _has(peek, b"step_state_hashes"))
+        return any(map(JSON_NAME.fullmatch, peek.entries))
+    has_key = re.search(rb'"(corpus_version|step_state_hashes)"\s*:', peek.head)
+    return bool(has_key) and _is_document(peek)
 
 
 def _is_event_log(peek: Peek) -> bool:
-    return bool(_EVENT.match(peek.head)) and _has(peek, b"sequence") and _has(peek, b"kind")
+    """`sequence` is not compared, so a table in which it is no position must not pass for one."""
+    try:
+        if (text := peek.head.lstrip()).startswith(b"["):
+            first = text[1 : 1 << 20].decode(errors="replace").lstrip()
+            events = [json.JSONDecoder().raw_decode(first)[0]]
+        else:
+            lines = islice(filter(bytes.strip, io.BytesIO(text)), _EVENTS_SEEN)
+            events = list(map(json.loads, lines))
+        shaped = all(
+            e.keys() >= set(FIELDS[:3]) and ("data" in e or e.keys() <= set(FIELDS)) for e in events
+        )
+        rising = all(a["sequence"] < b["sequence"] for a, b in pairwise(events))
+    except (ValueError, AttributeError, LookupError, TypeError, RecursionError):
+        return False
+    return bool(events) and shaped and rising
 
 
 EVENTS = Kind(
@@ -43,7 +70,14 @@ SNAPSHOTS = Kind(
     result="detlab.checkpoints.snapshots:SnapshotComparison",
     compare="detlab:compare_snapshots",
     help="Compare two JSON snapshots.",
-    detect=_is_json,
+    options=[
+        Option("--ignore", "PATH", "Leave out a path, such as units[*].id.", multiple=True),
+        Option("--unordered", "PATH", "An array whose order does not count.", multiple=True),
+        Option("--tolerance", "JSON|FILE", 'Policies: {"*": {...}, "a.path": {...}}.', file=True),
+        Option("--ftol", "NUMBER", "The tolerance of every float.", float),
+        Option("--ftol-kind", "abs|rel|ulp|numeric", "What --ftol measures."),
+    ],
+    detect=_is_document,
     plot="detlab.views.plots.checkpoints:draw_snapshots",
 )
 CORPUS = Kind(

@@ -1,17 +1,18 @@
 """Finds the step at which two simulations part, with few hashes."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
+from detlab.checkpoints import stored as schema
 from detlab.checkpoints.bisection import Bisection
 from detlab.checkpoints.events import compare_events
 from detlab.checkpoints.snapshots import compare_snapshots
-from detlab.core.arrays import table_from_rows
-from detlab.core.errors import DetlabError, UsageError
-from detlab.core.source import Source
-from detlab.core.text import clip
+from detlab.core.errors import UsageError
+from detlab.core.text import clip, count
 
 
 class Simulation(Protocol):
@@ -22,61 +23,101 @@ class Simulation(Protocol):
     def export(self) -> Any: ...
 
 
-def _hash_of(simulation: Simulation) -> Any:
-    found = simulation.hash()
-    return found.tobytes().hex() if isinstance(found, np.ndarray) else found
+_FAILURES = (Exception, SystemExit)
+
+
+@dataclass(eq=False)
+class _Raised:
+    """Stands in for the hash of a side that failed, and agrees with nothing."""
+
+    where: str
+    error: BaseException
+
+    def __str__(self) -> str:
+        return f"raised {type(self.error).__name__} {self.where}: {clip(str(self.error), 200)}"
+
+
+def _alike(x: Any, y: Any) -> bool:
+    """Equal hashes, or the same failure."""
+    if isinstance(x, _Raised) and isinstance(y, _Raised):
+        return (x.where, type(x.error)) == (y.where, type(y.error))
+    return bool(x == y)
+
+
+def _hash_after(simulation: Simulation, actions: Sequence[Any], start: int, stop: int) -> Any:
+    step = start
+    try:
+        for step in range(start, stop):
+            simulation.step(actions[step])
+        step = stop
+        found = simulation.hash()
+    except _FAILURES as error:
+        where = f"in step {step}" if step < stop else f"in hash() after {count(stop, 'step')}"
+        return _Raised(where, error)
+    if found is None:
+        raise UsageError("hash() gave None, which would agree with anything")
+    # The simulation may go on to change a container that it gave.
+    mutable = isinstance(found, list | dict | set | bytearray)
+    return (
+        found.tobytes().hex()
+        if isinstance(found, np.ndarray)
+        else copy.deepcopy(found)
+        if mutable
+        else found
+    )
 
 
 class _Side:
     """One simulation, with a checkpoint at the last step known to agree."""
 
-    def __init__(self, given: Any, actions: Sequence[Any]) -> None:
+    def __init__(self, name: str, given: Any, actions: Sequence[Any]) -> None:
         is_factory = isinstance(given, type) or (callable(given) and not hasattr(given, "step"))
         self._make: Callable[[], Any] | None = given if is_factory else None
         self.live = given() if is_factory else given
-        self._forks = hasattr(self.live, "fork")
-        needed = ["step", "hash", "export", *([] if self._forks else ["snapshot", "restore"])]
+        self.forks = hasattr(self.live, "fork")
+        needed = ["step", "hash", "export", *([] if self.forks else ["snapshot", "restore"])]
         if absent := [name for name in needed if not hasattr(self.live, name)]:
             raise UsageError(f"{type(self.live).__name__} lacks {', '.join(absent)}: see dl.bisect")
-        self.actions, self.done = actions, 0
+        self.name, self.actions, self.done = name, actions, 0
         self.start = self.checkpoint = self._save()
 
     def _save(self) -> tuple[Any, int]:
-        return self.live.fork() if self._forks else self.live.snapshot(), self.done
+        return self.live.fork() if self.forks else self.live.snapshot(), self.done
 
     def keep(self) -> None:
         self.checkpoint = self._save()
 
     def rewind(self, to: tuple[Any, int] | None = None) -> None:
         saved, self.done = to or self.checkpoint
-        if self._forks:
+        if self.forks:
             self.live = saved.fork()
         else:
             self.live.restore(saved)
 
     def hash_after(self, steps: int) -> Any:
-        for action in self.actions[self.done : steps]:
-            self.live.step(action)
-        self.done = steps
-        return _hash_of(self.live)
+        start, self.done = self.done, steps
+        return _hash_after(self.live, self.actions, start, steps)
 
     def reproduces(self, final: Any) -> bool:
         """Whether a checkpoint, and a fresh instance if there is a factory, end the same way."""
         self.rewind(self.start)
-        same = self.hash_after(len(self.actions)) == final
+        same = _alike(self.hash_after(end := len(self.actions)), final)
         if same and self._make:
-            fresh = self._make()
-            for action in self.actions:
-                fresh.step(action)
-            same = _hash_of(fresh) == final
-        return bool(same)
+            same = _alike(_hash_after(self._make(), self.actions, 0, end), final)
+        return same
 
-    def export(self) -> Any:
+    def export_after(self, steps: int) -> Any:
+        self.rewind()
+        self.hash_after(steps)
         exported = self.live.export()
         return exported.encode("utf-8", "surrogatepass") if isinstance(exported, str) else exported
 
-    def events(self) -> list[Any] | None:
-        return list(self.live.events()) if hasattr(self.live, "events") else None
+    def events_of(self, steps: int) -> list[Any]:
+        """Those since the checkpoint."""
+        self.rewind()
+        earlier = len(list(self.live.events())) if steps else 0
+        self.hash_after(steps)
+        return list(self.live.events())[earlier:]
 
 
 def bisect(
@@ -87,11 +128,17 @@ def bisect(
     *,
     full_scan: bool = False,
 ) -> "Bisection":
-    """Find the action after which two simulations' hashes differ.
+    """Find the action after which the hashes of the simulations `a` and `b` differ.
 
     Each is a simulation at its start, or a function that makes one. A simulation has
     `step(action)`, `hash()`, `export()` (JSON), and `fork()` or else `snapshot()` and `restore()`.
-    With `full_scan`, every step is hashed, which also finds a divergence that heals.
+    Both get `actions`, unless B has its own in `actions_b`. With `full_scan`, every step is
+    hashed, which also finds a divergence that heals.
+
+    >>> from detlab.checkpoints.example import Adder
+    >>> found = dl.bisect(Adder, Adder, [1, 2, 3, 4], [1, 2, 9, 4])
+    >>> found.step, found.action, found.action_b
+    (2, 3, 9)
     """
     own = list(actions)
     other = own if actions_b is None else list(actions_b)
@@ -99,45 +146,39 @@ def bisect(
         raise UsageError(
             f"both sides need the same number of actions, not {len(own)} and {len(other)}"
         )
-    if a is b and hasattr(a, "step") and not isinstance(a, type) and not hasattr(a, "fork"):
+    sides, probes = (_Side("A", a, own), _Side("B", b, other)), {}
+    if sides[0].live is sides[1].live and not sides[0].forks:
         raise UsageError("both sides are one object, which cannot be in two states")
-    sides, probes = (_Side(a, own), _Side(b, other)), {}
     for side in sides:
         side.rewind()  # so that a simulation that forks is left as it was given
 
     def agree(steps: int) -> bool:
         x, y = (side.hash_after(steps) for side in sides)
-        if x is None or y is None:
-            raise UsageError("hash() gave None, which would agree with anything")
         probes[steps] = x, y, bool(x == y)
         return probes[steps][2]
 
     agree(0)
-    agree(len(own))
-    finals = zip("AB", sides, probes[len(own)], strict=False)
-    unstable = [name for name, side, final in finals if not side.reproduces(final)]
+    agree(end := len(own))
+    finals = list(zip(sides, probes[end], strict=False))
+    unstable = [side.name for side, final in finals if not side.reproduces(final)]
     parted = None if unstable else _search(sides, agree, probes, full_scan)
-    state: dict[str, Any] = {
-        "steps": len(own),
-        "unstable": unstable,
-        "parted": parted,
-        "actions": None,
-    }
-    rows = ((steps, str(x), str(y), same) for steps, (x, y, same) in sorted(probes.items()))
-    schema = {"steps_done": np.int64, "a": str, "b": str, "agree": bool}
-    result = Bisection([Source("A"), Source("B")], state, {"probes": table_from_rows(schema, rows)})
-    if parted is not None:
-        for name, compare in _across(sides, parted).items():
-            try:
-                setattr(result, name, compare())
-            except DetlabError as error:  # the step is known all the same
-                state.setdefault("left_out", []).append(f"the {name}: {error}")
-        if parted:
-            result.action, result.action_b = own[parted - 1], other[parted - 1]
-            state["actions"] = [clip(repr(x), 400) for x in (result.action, result.action_b)]
+    parts, left_out = ({}, []) if parted is None else _across(sides, parted, probes[parted])
+    if parted is None and not unstable:
+        ends = _across(sides, end, probes[end])[0]
+        parts = {name: part for name, part in ends.items() if part.result == "DIVERGED"}
     for side in sides:
         side.rewind(side.start)
-    return result
+    chosen = (own[parted - 1], other[parted - 1]) if parted else None
+    state = schema.BisectionState(
+        steps=end,
+        unstable=unstable,
+        parted=parted,
+        actions=[clip(repr(action), 400) for action in chosen] if chosen else None,
+        raised=[f"{side.name} {final}" for side, final in finals if isinstance(final, _Raised)],
+        left_out=left_out,
+    )
+    rows = ((steps, str(x), str(y), same) for steps, (x, y, same) in sorted(probes.items()))
+    return Bisection(state, schema.tables(schema.BISECTION, probes=rows)["probes"], parts, chosen)
 
 
 def _search(
@@ -166,15 +207,20 @@ def _search(
     return high
 
 
-def _across(sides: Sequence[_Side], steps: int) -> dict[str, Callable[[], Any]]:
-    """How to compare the states just after the parting step, and the events of that step alone."""
-    states, events = [], []
-    for side in sides:
-        side.rewind()
-        earlier = len(side.events() or ()) if steps else 0
-        side.hash_after(steps)
-        states.append(side.export())
-        if (log := side.events()) is not None:
-            events.append(log[earlier:])
-    parts: dict[str, Callable[[], Any]] = {"snapshots": lambda: compare_snapshots(*states)}
-    return parts | {"events": lambda: compare_events(*events)} if len(events) == 2 else parts
+def _across(
+    sides: Sequence[_Side], steps: int, probe: Sequence[Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """The states after the parting step and its events, compared, and why any are left out."""
+    failures = [found for found in probe if isinstance(found, _Raised)]
+    if failures and (not steps or _alike(*probe[:2])):
+        raise failures[0].error  # the runs have not parted: an adapter or an action is wrong
+    wanted: dict[str, Any] = {"snapshots": (compare_snapshots, _Side.export_after)}
+    if all(hasattr(side.live, "events") for side in sides):
+        wanted["events"] = compare_events, _Side.events_of
+    parts, left_out = {}, []
+    for name, (compare, take) in wanted.items():
+        try:
+            parts[name] = compare(*(take(side, steps) for side in sides))
+        except _FAILURES as error:  # the step is known all the same
+            left_out.append(f"the {name}: {clip(str(error), 400)} ({type(error).__name__})")
+    return parts, left_out

@@ -14,6 +14,7 @@ from logs import assert_same_tables, write
 from values import plain_json
 
 import detlab as dl
+from detlab.checkpoints import example
 from detlab.judge import align
 
 CORPUS = Path(__file__).parents[1] / "cases/corpus"
@@ -206,34 +207,11 @@ def test_a_side_that_does_not_reproduce_itself_is_reported():
 
 
 def engine(seed=7):
-    profile = {
-        "id": "p",
-        "name": "P",
-        "family": "linux",
-        "home": "/home/{user}",
-        "case_sensitive": True,
-        "shell": "posix",
-    }
-    computer = {"id": "box", "profile": "p", "address": "10.0.0.2", "user": "dev"}
-    world = {"schema_version": 1, "id": "lab", "profiles": [profile], "computers": [computer]}
-    session = {
-        "actor": "dev",
-        "machines": ["box"],
-        "actions": ["terminal.v1"],
-        "observations": ["terminal.v1"],
-    }
-    return dl.Computerworld.start(world, session, seed)
+    return dl.Computerworld.start(*example.LAB, seed)
 
 
 def engine_bisection():
-    def run(command):
-        return {
-            "family": "terminal.v1",
-            "op": "execute",
-            "machine": "box",
-            "payload": {"command": command},
-        }
-
+    run = example.command
     draw, idle = run("python3 -c 'import random;print(random.random())'"), run("true")
     return dl.bisect(engine, engine, [draw, idle, idle, idle], [draw, idle, draw, idle])
 
