@@ -183,7 +183,7 @@ class Alignment:
 
     @cached_property
     def healed_at(self) -> Array:
-        """For each span, the position at which the runs of its last tick agree again, or -1."""
+        """For each span, where the runs that have its last tick next agree; -1 if they never do."""
         first, last, _ = self.spans
         limit = np.append(first[1:], len(self.ticks))[: len(last)]
         if self.present.all():

@@ -4,6 +4,7 @@ With every hex digit written as 0, a file has only a few distinct lines: its sha
 once on each shape, and say at which offsets all the lines of that shape hold their cells.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,7 +15,14 @@ import numpy as np
 from detlab.core.arrays import Array, contents, grouped, slices, stretches
 from detlab.core.text import quoted
 from detlab.hashes.channel import NEGATIVE, WORD_DIGITS, ZERO, Channel
-from detlab.hashes.dialect import HASH, IGNORED, LONGEST_DATA_LINE, Dialect, cell_spans
+from detlab.hashes.dialect import (
+    HASH,
+    IGNORED,
+    LONGEST_DATA_LINE,
+    NARROWEST_HASH,
+    Dialect,
+    cell_spans,
+)
 from detlab.hashes.ticks import Ticks, compact
 from detlab.io.files import Chunk, chunk_bytes
 
@@ -54,7 +62,7 @@ class _Cell(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _cells(shape: bytes, dialect: Dialect) -> list[_Cell] | None:
-    """The tick, then the hashes. None if lines of this shape are not data."""
+    """Where the tick and each hash lie in lines of this shape, or None if they are not data."""
     spans = cell_spans(shape, dialect.separator)
     if len(spans) != dialect.cells:
         return None
@@ -79,7 +87,7 @@ def _shapes(text: Array) -> Array:
 
 
 def _by_shape(data: bytes) -> tuple[Array | range, Iterator[tuple[bytes, Array | slice]]]:
-    """The start of each line and the end of the last; each shape with its lines."""
+    """Gives the offsets that bound the lines, and each shape with the lines that have it."""
     shapes = _shapes(np.frombuffer(data, np.uint8))
     length = data.find(b"\n") + 1
     if length and len(data) % length == 0 and np.array_equal(shapes[length:], shapes[:-length]):
@@ -97,7 +105,7 @@ def _windows(data: bytes, starts: Array | range, offset: int, width: int) -> Arr
 
 
 def _gather(data: bytes, starts: Array | range, offset: int, width: int) -> Array:
-    """The same, as a new matrix."""
+    """`width` bytes at the same offset in each of these lines, as the rows of a new matrix."""
     own: Array = np.require(_windows(data, starts, offset, width), requirements=["C", "W"])
     return own.view(np.uint8).reshape(-1, width)
 
@@ -109,7 +117,7 @@ def _right_ends(digits: Array, width: int) -> Array:
 
 
 def _ticks(digits: Array, base: int) -> tuple[Array, Array]:
-    """The numbers, and which of them are valid."""
+    """The number that each row of digits spells, and whether it is a valid tick."""
     digits -= np.uint8(ZERO)
     valid: Array = np.ones(len(digits), bool)
     if base == 16:
@@ -197,14 +205,13 @@ def _fault(text: bytes, dialect: Dialect) -> str | None:
 
 
 def damaged(text: bytes, why: str) -> str:
-    return (
-        f"{quoted(text)} may be damaged data: {why}. If it holds no state, leave it out with "
-        f"--skip; {DIFF_WOULD_TAKE_IT}"
-    )
+    holds_a_hash = re.search(rb"[0-9a-fA-F]{%d}" % NARROWEST_HASH, text)
+    advice = "" if holds_a_hash else "; if it holds no state, leave it out with --skip"
+    return f"{quoted(text)} may be damaged data: {why}{advice}; {DIFF_WOULD_TAKE_IT}"
 
 
 def parse_cells(rows: bytes, names: tuple[str, ...], base: int) -> Block:
-    """Lines of `tick,hash,...` that were put together from elsewhere. Each must be data."""
+    """Parses lines of `tick,hash,...` made from a DataFrame or from matches. Each must be data."""
     columns = tuple(range(1, len(names) + 1))
     dialect = Dialect(b",", len(names) + 1, 0, columns, names, base)
     block = parse_block(rows.replace(b"#", b"?"), dialect)

@@ -23,7 +23,7 @@ class Channel:
     signed: bool
     shortest: int
     longest: int
-    """The widths as they were written."""
+    """The fewest and the most digits that a hash was written with."""
     integers: bool = False
     """Set for a DataFrame's column of integers, whose spelling in a file is unknown."""
 
@@ -48,7 +48,7 @@ class Channel:
         return int(self.words.shape[1]) - self.signed
 
     def digits(self) -> Array:
-        """What `from_digits` takes, in lowercase."""
+        """The hashes as rows of lowercase hex digits, as `from_digits` takes them."""
         text = hexlify(self.words[:, : self._room].tobytes())
         digits = np.frombuffer(text, np.uint8).reshape(-1, self._room * WORD_DIGITS)
         if self.signed:
@@ -75,7 +75,7 @@ class Channel:
         return "-" * bool(self.signed and self.words[row, -1]) + digits
 
     def text(self) -> pa.Array:
-        """With its leading zeros if every hash was written as wide, else without any."""
+        """The hashes as hex text, with leading zeros only if all were written equally wide."""
         unsigned = replace(self, words=self.words[:, : self._room], signed=False)
         digits = np.ascontiguousarray(unsigned.digits()[:, -self.longest :])
         offsets = np.arange(len(digits) + 1) * self.longest

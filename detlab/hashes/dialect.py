@@ -24,7 +24,7 @@ NARROWEST_HASH = 4
 
 HASH = re.compile(rb"(-?)((?:0[xX])?)([0-9a-fA-F]{1,64})")
 # A spreadsheet writes #VALUE!, #N/A or #### in place of a number: those start no comment.
-IGNORED = re.compile(rb"[-=+|\s,;:\"']*(?:#(?![A-Z/0]+[!?]|N/[A0]\b|#+[,;\t]).*)?", re.DOTALL)
+IGNORED = re.compile(rb"[-=+|\s,;:\"']*(?:#(?![A-Z/0]+[!?]|N/[A0]\b|#+[,;\t])[^\r]*\s*)?")
 _MAYBE_DATA = re.compile(rb"^[ \t,;\"']*-?[0-9a-fA-F].{0,%d}$" % LONGEST_DATA_LINE, re.MULTILINE)
 _LONG_HEX = re.compile(rb"\A[^#]*?\b(?=\w*\d)(?:0[xX])?[0-9a-fA-F]{8,}\b")
 _WORD = re.compile(rb"""#|"([^"]*)"|'([^']*)'|([^\s#]+)""")
@@ -122,7 +122,7 @@ class Dialect:
         return bool(hash_wide.search(text) and ends_in_hashes.search(text[-80 * self.cells :]))
 
     def fault(self, line: bytes) -> str:
-        """What is wrong with a line that `may_be_damaged`."""
+        """Why a line is not data."""
         if len(line) >= LONGEST_DATA_LINE:
             return f"it is over the limit of {LONGEST_DATA_LINE >> 10} KiB for a row"
         if _is_in_another_encoding(line):
@@ -140,7 +140,10 @@ class Dialect:
         return "its tick does not fit in 63 bits"
 
     def is_cut_off(self, line: bytes, shortest: Sequence[int], last_tick: int) -> bool:
-        """For a last line with no line end. `shortest` is each channel's width elsewhere."""
+        """Whether a last line with no line end is only the start of a row.
+
+        `shortest` is each channel's least width on the other lines.
+        """
         cells, final = cells_of(line, self.separator), self.cells - 1
         if not 0 < len(cells) <= self.cells:
             return False
@@ -195,7 +198,7 @@ def _candidates(text: bytes, start: int = 0) -> Iterator[re.Match[bytes]]:
 
 
 def _commonest_layout(text: bytes, wanted: Sequence[str] | None) -> tuple[bytes, int, int] | None:
-    """Separator, number of cells, and where the first such line starts."""
+    """The separator and number of cells of most hash digits, and where such lines begin."""
     votes, seen = Counter[tuple[bytes, int]](), 0
     firsts: dict[tuple[bytes, int], int] = {}
     for line in _candidates(text):
@@ -270,6 +273,7 @@ def sniff(text: bytes, name: str, wanted: Sequence[str] | None, base: int) -> Di
 
 
 def _could_be_data(labels: list[str], rows: list[list[bytes]]) -> bool:
+    """Whether a supposed header ends in a hash, or starts with a tick."""
     last = labels[-1].encode()
     as_wide = rows and len(rows[0][-1]) == len(last) >= NARROWEST_HASH
     if as_wide and HASH.fullmatch(last) and not last.isalpha():

@@ -46,7 +46,7 @@ def stream_from_frame(data: Any, default_name: str, options: ReadOptions) -> Str
 def _stream_from_table(
     table: pa.Table, source: Source, remarks: dict[str, Any], options: ReadOptions
 ) -> Stream:
-    """The first column is the tick."""
+    """From a table whose first column is the tick."""
     name, names = remarks["name"], tuple(table.column_names[1:])
     if not len(table):
         raise InputError(f"{name} has no ticks: it is empty")

@@ -22,7 +22,7 @@ class _Growing:
         self._room: Array = np.zeros(0)
 
     def joined(self, old: Array, new: Array, expected: int) -> Array:
-        """`old` is not copied if it is what the last call gave."""
+        """`old` followed by `new`. `old` is not copied if it is what the last call gave."""
         needed = len(old) + len(new)
         if old.base is not self._room or needed > len(self._room):
             self._room = np.empty((max(expected, 2 * needed), *new.shape[1:]), new.dtype)

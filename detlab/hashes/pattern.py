@@ -35,7 +35,7 @@ class Pattern:
     def is_cut_off(
         self, line: bytes, previous: bytes, shortest: Sequence[int], last_tick: int
     ) -> bool:
-        """For a last line with no line end. `previous` is the line that matched before it."""
+        """Whether a last line with no line end is only the start of one like `previous`."""
         text, model = line.decode("utf-8", "replace"), previous.decode("utf-8", "replace")
         if found := self.regex.search(text):
             if found.lastgroup == "tick" and found.end("tick") == len(text):
@@ -72,6 +72,18 @@ def compile_pattern(pattern: Regex) -> tuple[re.Pattern[str], list[str]]:
             r"--pattern needs a named group for each channel, as in 'f=(?P<tick>\d+) (?P<crc>\w+)'"
         )
     return regex, names
+
+
+def _repeated_group(found: re.Match[str], pattern: Pattern) -> str | None:
+    """The name of a group that matched several times, of which it keeps only the last."""
+    for name in pattern.names:
+        group, unless_seen = f"(?P<{name}>", f"(?({pattern.regex.groupindex[name]})(?!))"
+        once = pattern.regex.pattern.replace(group, unless_seen + group + unless_seen)
+        with suppress(re.error):  # as inside a lookbehind, where nothing can repeat
+            again = re.search(once, found.string, pattern.regex.flags)
+            if not again or again.span(name) != found.span(name):
+                return name
+    return None
 
 
 def _partial_capture(found: re.Match[str], pattern: Pattern) -> str | None:
@@ -125,7 +137,7 @@ def parse_matches(chunk: Chunk, pattern: Pattern) -> Block:
         found, line = matches[position], quoted(matches[position].string)
         if absent := [name for name in groups if found[name] is None]:
             block.fault = position, f"the group {absent[0]!r} of --pattern takes no part in {line}"
-        elif name := _partial_capture(found, pattern):
+        elif name := _partial_capture(found, pattern) or _repeated_group(found, pattern):
             taken = quoted(found[name])
             block.fault = position, f"--pattern takes only part of a value: {taken} of {line}"
         elif pattern.regex.search(found.string, max(found.end(), found.start() + 1)):

@@ -112,6 +112,7 @@ def _sniffed(
                 return dialect, itertools.chain(filter(None, head), pieces)
             if size > _MOST_BYTES_BEFORE_DATA:
                 break
+    name += " without the lines that --skip matches" * bool(options.skip)
     raise InputError(_why_no_data(name, b"".join(head)[:_SNIFFED_BYTES], first_line))
 
 

@@ -23,7 +23,10 @@ def _keys(run: Stream, rows: Array | slice = slice(None)) -> Array:
 
 
 def _candidates(short: Stream, long: Stream) -> Array:
-    """A shift overlaps half of the shorter run, so it takes in its middle, or else some anchor."""
+    """The shifts that pair a few sample rows of the shorter run with equal hashes.
+
+    A valid shift covers half of that run, so it covers one of the samples.
+    """
     total = len(short.ticks)
     # Steps of the golden ratio, so that the anchors follow no stride.
     anywhere = (int(total * (i * 0.6180339887 % 1)) for i in range(_ANCHORS))

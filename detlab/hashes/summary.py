@@ -160,6 +160,8 @@ def _not_checked(h: HashComparison) -> Iterator[str]:
             yield f"{count(run.left_out, 'line')} of {name} left out by {flags}"
         if run.repeats_dropped:
             yield f"{count(run.repeats_dropped, 'earlier value')} of repeated ticks in {name}"
+    if len({run.skipped_digest for run in h.streams}) > 1 and not h.verdict.unlike_skipped:
+        yield f"the skipped lines differ between the runs; {DIFF_WOULD_TAKE_IT}"
     if h.first_diff_tick is None and len(h.groups) > 1:
         yield "some runs share no tick with each other: see .pairs"
     if h.options["channels"]:

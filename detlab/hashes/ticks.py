@@ -40,7 +40,7 @@ Ticks = Array | Consecutive
 
 
 def is_consecutive(ticks: Ticks) -> bool:
-    """For ticks that ascend."""
+    """Whether ascending ticks count up by one."""
     return int(ticks[-1] - ticks[0]) == len(ticks) - 1
 
 

@@ -1,5 +1,6 @@
 """For `detlab diff`: compares two files as hash streams only if nothing in them is left unread."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import closing
@@ -16,6 +17,7 @@ from detlab.hashes.stream import Stream
 from detlab.io.files import chunk_bytes, chunks
 
 _HEAD_BYTES = 1 << 16
+_HEAD_ROWS = 100
 _NOT_DECIMAL = re.compile(rb"[a-dfA-DFxX]|^[eE]|[eE]$|[eE].*[eE]")
 
 
@@ -24,14 +26,13 @@ def compare_whole(a: object, b: object) -> HashComparison | None:
 
     A tick that only one of them has is a difference.
     """
-    paths = [path for path in (a, b) if isinstance(path, str | Path)]
+    paths = [path for path in (a, b) if isinstance(path, str | os.PathLike)]
     if len(paths) < 2 or not all(map(_can_be_read_twice, paths)):
         return None
     options = ReadOptions()
     try:
         sources = sources_at(paths)
-        heads = [head for source in sources if (head := _head(source))]
-        if len(heads) < 2 or not _are_whole(heads):
+        if not (x := _head(sources[0])) or not (y := _head(sources[1])) or not _are_whole([x, y]):
             return None
         if not _are_whole(runs := read_files(sources, options, None)):
             return None
@@ -51,7 +52,7 @@ def _head(source: Source) -> Stream | None:
     dialect = sniff(text, source.name, None, 10)
     if not dialect or len(dialect.columns) + 1 < dialect.cells:
         return None
-    rows = [line for line in text.split(b"\n") if line != dialect.header]
+    rows = [line for line in text.split(b"\n")[:_HEAD_ROWS] if line != dialect.header]
     columns = set(dialect.columns)
     for row in rows:
         cells = enumerate(cells_of(row, dialect.separator))

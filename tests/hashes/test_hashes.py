@@ -108,6 +108,8 @@ def test_channels_match_by_name_and_other_columns_are_not_read(tmp_path):
         ("crc=abcdef", r"(?P<c>[a-f]{2})$"),
         ("crc=abcdef", r".*(?P<c>[a-f]+)$"),
         ("crc= -12", r"(?P<c>\d+)"),
+        ("crc ab cd", r"crc( (?P<c>\w+))+"),
+        ("crc ab cd", r"crc(?P<c> \w+)+"),
     ],
 )
 def test_a_pattern_may_not_take_part_of_a_value(tmp_path, line, pattern):

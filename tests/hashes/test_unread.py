@@ -89,6 +89,11 @@ def test_titles_and_chatter_may_differ_and_skip_leaves_out_the_rest(pair):
         dl.compare_hashes(a, b, skip="(")
 
 
+def test_rows_behind_a_comment_and_a_bare_cr_are_no_part_of_the_comment(pair):
+    files = pair(*([*rows(range(5)), "\r".join(["# next", *rows([5, 6], w)])] for w in ((), {6})))
+    assert dl.compare_hashes(*files).result == "INCOMPLETE"
+
+
 def test_the_order_of_skipped_hashes_counts(pair):
     x, y = "rng was 9f3a11c2.", "rng was 77e0b1d4."
     files = pair([*rows(range(9)), x, y], [*rows(range(9)), y, x])
