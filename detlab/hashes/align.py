@@ -47,8 +47,8 @@ def _unequal(a: Array, b: Array) -> Array:
     if flags.shape[1] == 1:
         return flags[:, 0]
     whole_words = flags.shape[1] in (2, 4, 8)  # then a view is far quicker than any()
-    rows: Array = flags.view(f"u{flags.shape[1]}")[:, 0] != 0 if whole_words else flags.any(axis=1)
-    return rows
+    rows = flags.view(f"u{flags.shape[1]}")[:, 0] != 0 if whole_words else flags.any(axis=1)
+    return np.asarray(rows)
 
 
 class Alignment:
