@@ -1,7 +1,7 @@
 """The types that a compared value may have. A type's code is its position in `TYPES`."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,10 @@ class ValueType(NamedTuple):
     role: Literal["number", "flag", "pointer", "note"] = "number"
     whole_side: Literal["orig", "ours"] | None = None
     """Where an integer stands against a float, the side that has the integer."""
+
+    @property
+    def dtype(self) -> type:
+        return {"signed": np.int64, "unsigned": np.uint64, "float": np.float64}[self.storage]
 
 
 TYPES = (
@@ -61,15 +65,18 @@ def to_single(values: Array) -> Array:
         return values.astype(np.float32)
 
 
+def bits_of(values: Sequence[Any] | Array, code: int) -> Array:
+    """Python numbers of one type, or their decimal texts, as the uint64 column that stores them."""
+    stored = np.array(values, TYPES[code].dtype)
+    return (to_single(stored).astype(float) if code == F32 else stored).view(np.uint64)
+
+
 def to_bits(values: Array, kind: Array) -> Array:
-    """Python numbers as the uint64 column that stores them."""
+    """`bits_of` for a column of several types."""
     bits = np.empty(len(values), np.uint64)
-    signed, real = is_signed(kind), is_float(kind)
-    unsigned = ~(signed | real)
-    bits.view(np.int64)[signed] = values[signed]
-    bits[unsigned] = values[unsigned]
-    floats = values[real].astype(np.float64)
-    bits.view(np.float64)[real] = np.where(kind[real] == F32, to_single(floats), floats)
+    for code in np.flatnonzero(np.bincount(kind)).tolist():
+        own = kind == code
+        bits[own] = bits_of(values[own], code)
     return bits
 
 

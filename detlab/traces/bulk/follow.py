@@ -9,7 +9,7 @@ import numpy as np
 from detlab.core.arrays import Array, C, Pool, grouped, offsets_of, ranges
 from detlab.judge.pairs import Pairs
 from detlab.judge.tolerance import Policies
-from detlab.judge.types import to_bits
+from detlab.judge.types import bits_of
 from detlab.traces.bulk import plan_cache
 from detlab.traces.bulk.forms import Forms
 from detlab.traces.bulk.plans import HEADER, LABELS, Cells, Plan, SlotPairs
@@ -179,6 +179,6 @@ class _Batch:
         bits = np.empty((2, len(pairs)), np.uint64)
         for kind, places in grouped(pairs.kind).items():
             slots = np.append(pairs.orig[places], pairs.ours[places])
-            values = np.fromiter(_NUMBER_ROLES[kind].read(self.forms, slots), object, len(slots))
-            bits[:, places] = to_bits(values, np.full(len(slots), kind, np.uint8)).reshape(2, -1)
+            values = _NUMBER_ROLES[kind].read(self.forms, slots)
+            bits[:, places] = bits_of(values, kind).reshape(2, -1)
         return bits
