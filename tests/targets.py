@@ -42,7 +42,9 @@ def both_ways(compare, *paths):
     """With every line that can be scanned in bulk, and with none."""
     for repeats in (1, 2**62):
         with mock.patch.object(plan_cache, "MIN_REPEATS", repeats):
-            yield compare(*paths)
+            result = compare(*paths)
+            result.arrow("values")
+            yield result
 
 
 def alike_both_ways(path):

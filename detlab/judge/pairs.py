@@ -98,7 +98,7 @@ def _number_text(code: int, bits: Array, side: str) -> "pa.Array":
     kind = TYPES[code]
     if kind.role == "pointer":
         return strings(list(map(hex, bits.tolist())))
-    values = bits.view(kind.dtype)
+    values: Array = bits.view(kind.dtype)
     if kind.whole_side:
         return strings([str(int(x) if kind.whole_side == side else x) for x in values.tolist()])
     values = bits != 0 if kind.role == "flag" else values.astype("f4") if code == F32 else values

@@ -67,7 +67,7 @@ def to_single(values: Array) -> Array:
 
 def bits_of(values: Sequence[Any] | Array, code: int) -> Array:
     """Python numbers of one type, or their decimal texts, as the uint64 column that stores them."""
-    stored = np.array(values, TYPES[code].dtype)
+    stored: Array = np.array(values, TYPES[code].dtype)
     return (to_single(stored).astype(float) if code == F32 else stored).view(np.uint64)
 
 

@@ -1,25 +1,24 @@
 """Scans all the lines that share a form at once, by following that form's plan."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from detlab.core.arrays import Array, C, Pool, grouped, offsets_of, ranges
+from detlab.core.arrays import Array, Pool, grouped, offsets_of
 from detlab.judge.pairs import Pairs
 from detlab.judge.tolerance import Policies
 from detlab.judge.types import bits_of
 from detlab.traces.bulk import plan_cache
+from detlab.traces.bulk.batch import Batch
 from detlab.traces.bulk.forms import Forms
-from detlab.traces.bulk.plans import HEADER, LABELS, Cells, Plan, SlotPairs
-from detlab.traces.bulk.roles import Role
+from detlab.traces.bulk.placeholders import LABELS
+from detlab.traces.bulk.plans import HEADER, Cells, Plan, SlotPairs
+from detlab.traces.bulk.roles import NUMBER_ROLES, Role
 from detlab.traces.format.schema import NO_TICK, Call
-from detlab.traces.pairing.walk import NUMBER_CODES
 from detlab.traces.read.columns import Calls, Facts, Shape
 
 _MAX_TEXT_BYTES = 32 << 20
-_NUMBER_ROLES = {code: Role(kind, ("v",)) for kind, code in NUMBER_CODES.items()}
 _CACHE = plan_cache.PlanCache()
 
 
@@ -40,51 +39,16 @@ def scan_in_bulk(text: Array | bytes, offsets: Array, policies: Policies, log: i
 
 
 def _planned(text: Array | bytes, offsets: Array, policies: Policies, log: int) -> Facts | None:
-    forms = Forms(text, offsets)
-    plans: list[Plan] = []
-    plan_of_form = np.full(len(forms.texts), -1)
-    _, examples, repeats = np.unique(forms.of_unit, return_index=True, return_counts=True)
-    # Forms seen once are not counted across chunks: most never come again.
-    for form in np.flatnonzero(repeats >= min(plan_cache.MIN_REPEATS, 2)).tolist():
-        example = partial(forms.values_of, examples[form])
-        if plan := _CACHE.plan(forms.texts[form].as_py(), example, int(repeats[form]), policies):
-            plan_of_form[form] = len(plans)
-            plans.append(plan)
-    if not plans:
-        return None
-    plan_of = plan_of_form[forms.of_unit]
-    # The counts differ where a line has a mark of its own.
-    expected = np.array([*(plan.slot_count for plan in plans), -1])[plan_of]
-    units = np.flatnonzero(np.diff(forms.first_slot) == expected)
+    batch = _Calls.of(Forms(text, offsets), partial(_CACHE.plan, policies=policies))
     try:
-        return _Batch(forms, plans, units, plan_of[units]).where_twins_agree().facts(policies, log)
+        return batch.where_twins_agree().facts(policies, log) if batch else None
     except (ValueError, OverflowError):
         return None
 
 
-@dataclass
-class _Batch:
-    forms: Forms
-    plans: list[Plan]
-    units: Array
-    plan_of: Array
-
-    def _spread(self, tables: Sequence[C], *slot_columns: str) -> tuple[Array, C]:
-        """Gives each unit its plan's table, with slots counted through the text; and its row."""
-        starts = offsets_of(tables)
-        low, high = starts[self.plan_of], starts[self.plan_of + 1]
-        table = type(tables[0]).concat(tables).take(ranges(low, high))
-        rows = np.repeat(np.arange(len(low)), high - low)
-        first_slot = self.forms.first_slot[self.units].take(rows)
-        for name in slot_columns:
-            vars(table)[name] += first_slot
-        return rows, table
-
-    def _per_unit(self, per_plan: Sequence[int] | Array) -> Array:
-        return np.take(per_plan, self.plan_of)
-
-    def where_twins_agree(self) -> "_Batch":
-        rows, twins = self._spread([plan.twins for plan in self.plans], "orig", "ours")
+class _Calls(Batch[Plan]):
+    def where_twins_agree(self) -> "_Calls":
+        rows, twins = self.spread([plan.twins for plan in self.plans], "orig", "ours")
         differing = rows[~self.forms.same(twins.orig, twins.ours)]
         units, plan_of = np.delete(self.units, differing), np.delete(self.plan_of, differing)
         return replace(self, units=units, plan_of=plan_of)
@@ -93,12 +57,12 @@ class _Batch:
         plans = self.plans
         self._validate_cells()
         pairs = self._pairs()
-        pairs.path += self._per_unit(offsets_of([plan.paths for plan in plans]))[pairs.row]
+        pairs.path += self.per_unit(offsets_of([plan.paths for plan in plans]))[pairs.row]
         used, pairs.path = np.unique(pairs.path, return_inverse=True)
         paths = [path for plan in plans for path in plan.paths]
-        rows, hits = self._spread([plan.hits for plan in plans])
+        rows, hits = self.spread([plan.hits for plan in plans])
         hits.row = rows
-        hits.guard += self._per_unit(offsets_of([plan.guards for plan in plans]))[rows]
+        hits.guard += self.per_unit(offsets_of([plan.guards for plan in plans]))[rows]
         shapes, shape_of = self._shapes(log)
         facts = Facts(
             self._calls(shape_of),
@@ -111,28 +75,26 @@ class _Batch:
         # A plan holds for any hook that has the same lists unordered.
         lists = Pool[frozenset[str]]()
         wanted = lists.codes(policies[shape.hook].unordered for shape in shapes)[shape_of]
-        fitting = wanted == self._per_unit(lists.codes(plan.unordered for plan in plans))
+        fitting = wanted == self.per_unit(lists.codes(plan.unordered for plan in plans))
         return facts if fitting.all() else facts.of_calls(np.flatnonzero(fitting))
 
     def _validate_cells(self) -> None:
         pool = Pool[Role]()
         tables = [Cells(pool.codes(p.roles)[p.cells.role], p.cells.slot) for p in self.plans]
-        cells, roles = self._spread(tables, "slot")[1], list(pool)
+        cells, roles = self.spread(tables, "slot")[1], list(pool)
         for role, places in grouped(cells.role).items():
             roles[role].read(self.forms, cells.slot.take(places))
 
     def _header_slots(self, name: str) -> tuple[Array, Array]:
         """A flag for each unit that has a slot for this key, and those slots."""
-        places = self._per_unit([plan.header.get(name, -1) for plan in self.plans])
+        places = self.per_unit([plan.header.get(name, -1) for plan in self.plans])
         present = places >= 0
         return present, (self.forms.first_slot[self.units] + places)[present]
 
     def _shapes(self, log: int) -> tuple[list[Shape], Array]:
         """The plans' shapes with each unit's own labels, and each unit's position among those."""
         pool = Pool[Shape]()
-        keys = self._per_unit(pool.codes(plan.shape_in(log) for plan in self.plans)).astype(
-            np.int64
-        )
+        keys = self.per_unit(pool.codes(plan.shape_in(log) for plan in self.plans)).astype(np.int64)
         shapes: list[Shape] = list(pool)
         for name in LABELS:
             present, slots = self._header_slots(name)
@@ -160,17 +122,17 @@ class _Batch:
                 values = [NO_TICK if tick is None else tick for tick in values]
             header[name] = np.full(len(present), NO_TICK if name == "tick" else 0, kind)
             header[name][present] = np.fromiter(values, kind, len(slots))
-        depth = self._per_unit([plan.depth for plan in self.plans])
+        depth = self.per_unit([plan.depth for plan in self.plans])
         calls = Calls.of(shape_of, self.units, depth=depth, **header)
-        calls.undeclared = self._per_unit([plan.undeclared for plan in self.plans])
+        calls.undeclared = self.per_unit([plan.undeclared for plan in self.plans])
         return calls
 
     def _pairs(self) -> Pairs:
-        rows, slots = self._spread([plan.pairs for plan in self.plans], "orig", "ours")
+        rows, slots = self.spread([plan.pairs for plan in self.plans], "orig", "ours")
         same = self.forms.same(slots.orig, slots.ours)
         equal, differing = np.flatnonzero(same), np.flatnonzero(~same)
         for kind, places in grouped(slots.kind.take(equal)).items():
-            _NUMBER_ROLES[kind].read(self.forms, slots.orig.take(equal.take(places)))
+            NUMBER_ROLES[kind].read(self.forms, slots.orig.take(equal.take(places)))
         slots = slots.take(differing)
         found = Pairs(rows[differing].astype(np.int32), slots.path, slots.kind, *self._bits(slots))
         return found.without_identical()
@@ -179,6 +141,6 @@ class _Batch:
         bits = np.empty((2, len(pairs)), np.uint64)
         for kind, places in grouped(pairs.kind).items():
             slots = np.append(pairs.orig[places], pairs.ours[places])
-            values = _NUMBER_ROLES[kind].read(self.forms, slots)
+            values = NUMBER_ROLES[kind].read(self.forms, slots)
             bits[:, places] = bits_of(values, kind).reshape(2, -1)
         return bits

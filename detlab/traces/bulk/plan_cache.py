@@ -1,8 +1,10 @@
 """What a process remembers from one chunk to the next. It changes only the speed."""
 
 from collections.abc import Callable
+from functools import partial
 
 from detlab.judge.tolerance import Policies
+from detlab.traces.bulk.placeholders import planned
 from detlab.traces.bulk.plans import Plan, plan_for
 
 MIN_REPEATS = 16
@@ -30,7 +32,7 @@ class PlanCache:
         if isinstance(known, int):
             known += repeats
             if known >= MIN_REPEATS:
-                known = plan_for(form, values(), policies)
+                known = planned(form, values(), partial(plan_for, policies=policies))
             self._forms[form] = known
         return known if isinstance(known, Plan) else None
 

@@ -11,6 +11,7 @@ import msgspec
 from detlab.core.arrays import Array
 from detlab.traces.bulk.forms import Forms
 from detlab.traces.format.schema import Ptr
+from detlab.traces.pairing.walk import NUMBER_CODES
 
 
 class Role(NamedTuple):
@@ -37,6 +38,9 @@ class Role(NamedTuple):
         columns |= {name: repeat(value) for name, value in self.others}
         every = [columns.get(name, repeat(None)) for name in self.kind.__struct_fields__]
         return list(map(attrgetter(self.fields[0]), map(self.kind, *every)))
+
+
+NUMBER_ROLES = {code: Role(kind, ("v",)) for kind, code in NUMBER_CODES.items()}
 
 
 @cache

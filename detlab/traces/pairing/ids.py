@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -29,7 +30,7 @@ def call_ids(data: bytes, offsets: Array) -> tuple[Array, Array]:
     with suppress(ValueError, IndexError, OverflowError, RecursionError):
         heads = _decode_many(_heads(data, offsets))
         if len(heads) == len(offsets) - 1:
-            return np.arange(len(heads)), np.fromiter((h.call_id for h in heads), np.uint64)
+            return np.arange(len(heads)), np.fromiter(map(attrgetter("call_id"), heads), np.uint64)
     ids = np.fromiter(_one_by_one(data), object, len(offsets) - 1)
     found = np.flatnonzero((ids >= 0) & (ids <= U64_MAX))
     return found, ids[found].astype(np.uint64)

@@ -23,7 +23,7 @@ from detlab.traces.read import evidence
 from detlab.traces.read.chunk import Unused, scan
 from detlab.traces.read.columns import Calls, Facts, Shape
 from detlab.traces.read.evidence import IMPL_LOG, Evidence
-from detlab.traces.read.log_text import FileText, KeptText, Stretch, text_of
+from detlab.traces.read.log_text import FileText, KeptText, Stretch, extended, text_of, to_keep
 from detlab.traces.read.logs import LogBuilder, at_least_one
 
 _UNASKED = "call_id: not in the golden log, so not compared"
@@ -32,6 +32,8 @@ _UNASKED = "call_id: not in the golden log, so not compared"
 @dataclass
 class _Index:
     text: KeptText | FileRange
+    """A range of a file stays one, since reading it again is quicker than unpacking it."""
+    kept: KeptText | FileRange
     lengths: Array
     lines: Array
     """The lines that show a `call_id`, which is in `ids`. They are validated later."""
@@ -39,12 +41,11 @@ class _Index:
 
 
 def _index(chunk: Chunk | KeptText, keep: bool) -> _Index:
-    """Without `keep`, a range of a file stays one: reading it again is quicker than unpacking."""
     data = text_of(chunk)
     offsets = line_offsets(data)
-    if isinstance(chunk, bytes) or (keep and isinstance(chunk, FileRange)):
-        chunk = KeptText.pack(data, offsets)
-    return _Index(chunk, np.diff(offsets), *call_ids(data, offsets))
+    kept = to_keep(chunk, data, offsets, keep)
+    text = chunk if isinstance(chunk, FileRange) else kept
+    return _Index(text, kept, np.diff(offsets), *call_ids(data, offsets))
 
 
 class _ImplFile:
@@ -114,9 +115,11 @@ def read_replay(
         for position, index in enumerate(workers.map(_index, index_tasks())):
             indexes[sides[position]].append(index)
             advance(len(index.text))
+        readable: KeptText | FileText = KeptText()
         for index in indexes[IMPL_LOG]:
-            impl.add_text(index.text)
-        answers, partners = _ImplFile(indexes[IMPL_LOG], impl.text), _partners(*indexes)
+            impl.text = extended(impl.text, index.kept, impl.source)
+            readable = extended(readable, index.text, impl.source)
+        answers, partners = _ImplFile(indexes[IMPL_LOG], readable), _partners(*indexes)
         golden.guess_policies(indexes[0][0].text, overrides)
         unasked = np.ones(len(answers.lengths) + 1, bool)
         unasked[np.concatenate([*partners, [ALONE]])] = False

@@ -15,7 +15,7 @@ from detlab.traces.format.schema import Answer, Call
 from detlab.traces.pairing.answers import Answers
 from detlab.traces.read.columns import Facts, GatheredFacts
 from detlab.traces.read.line_by_line import Scanner
-from detlab.traces.read.log_text import KeptText, Stretch, text_of
+from detlab.traces.read.log_text import KeptText, Stretch, text_of, to_keep
 
 
 class Unused(NamedTuple):
@@ -48,10 +48,7 @@ def scan(
     answers: Chunk | Stretch = b"",
     partners: Array | None = None,
 ) -> Scan:
-    """With `partners`, which gives each line its line of `answers` or `ALONE`, those play ours.
-
-    Without `keep`, text that can be read again from its file is not compressed.
-    """
+    """With `partners`, which gives each line its line of `answers` or `ALONE`, those play ours."""
     calls, answered = _Lines(text_of(chunk)), _Lines(text_of(answers))
     bulk = None
     if worth_trying(len(calls.done), len(calls.text) + len(answered.text)):
@@ -75,13 +72,11 @@ def scan(
         facts = _merged(bulk, facts)
     facts.calls.offset = calls.offsets[facts.calls.line]
     facts.calls.length = np.diff(calls.offsets).astype(np.int32)[facts.calls.line]
-    if isinstance(chunk, bytes) or (keep and isinstance(chunk, FileRange)):
-        chunk = KeptText.pack(calls.text, calls.offsets)
     unused = [(line, answer.hook, answer.mode) for line, answer in lookup.unused.items()]
     return Scan(
         facts,
         len(calls.offsets) - 1,
-        chunk,
+        to_keep(chunk, calls.text, calls.offsets, keep),
         calls.renumbered(reader.metas),
         {hook_named_in(reader.lines[line]) for line, invalid, _ in reader.problems if invalid},
         answered.renumbered(lookup.reader.problems),
@@ -134,9 +129,11 @@ def _replay_in_bulk(
     return facts
 
 
-def _merged(*parts: Facts) -> Facts:
-    gathered = GatheredFacts()
-    for part in parts:
-        gathered.add(part)
-    facts = gathered.whole()
+def _merged(bulk: Facts, rest: Facts) -> Facts:
+    facts = bulk
+    if len(rest.calls) or len(rest.problems):
+        gathered = GatheredFacts()
+        gathered.add(bulk)
+        gathered.add(rest)
+        facts = gathered.whole()
     return facts.of_calls(np.argsort(facts.calls.line, kind="stable"))

@@ -23,7 +23,7 @@ from detlab.traces.format.meta import Meta
 from detlab.traces.format.schema import Answer, Call
 from detlab.traces.read.chunk import scan
 from detlab.traces.read.columns import Facts, GatheredFacts, renumbered
-from detlab.traces.read.log_text import FileText, KeptText
+from detlab.traces.read.log_text import Excerpt, FileText, KeptText
 
 CHUNK_BYTES = 6 << 20
 IMPL_LOG = 1
@@ -129,6 +129,15 @@ class Evidence:
                 lines[place] = line or self._stand_in(int(rows[place]))
         return lines
 
+    def call_text(self, batch: Array) -> bytes | Excerpt:
+        """The lines of one of `batches`, in the form that is cheapest to send to a worker."""
+        starts, lengths = self.facts.calls.offset[batch], self.facts.calls.length[batch]
+        stops = starts + lengths
+        if not len(batch) or not lengths.all() or stops[-1] - starts[0] > 2 * lengths.sum():
+            return as_chunk(self.call_lines(batch))
+        stretch = self.logs[self.log_of[batch[0]]].text.stretch(int(starts[0]), int(stops[-1]))
+        return Excerpt(stretch, starts - starts[0], stops - starts[0])
+
     def _stand_in(self, row: int) -> bytes:
         """A record with no values, for a call that only the IMPL file has."""
         shape = self.facts.shapes[self.facts.calls.shape[row]]
@@ -136,17 +145,16 @@ class Evidence:
         empty = {"ts": 0, "thread": 0, "mode": "trace", "args": [], "ret": None, "side": {}}
         return json.dumps(identity | empty).encode()
 
-    def lines(self, rows: Array) -> tuple[list[bytes], list[bytes] | None]:
-        """The text of these calls and, in a replay, of their answers."""
-        calls, lines = self.facts.calls, self.call_lines(rows)
+    def answer_lines(self, rows: Array) -> list[bytes] | None:
+        """None outside a replay. A call with no answer has an empty line."""
+        calls = self.facts.calls
         if not self.replay:
-            return lines, None
-        answers = self.logs[IMPL_LOG].text
-        return lines, answers.lines(calls.answer_offset[rows], calls.answer_length[rows])
+            return None
+        return self.logs[IMPL_LOG].text.lines(calls.answer_offset[rows], calls.answer_length[rows])
 
     def record(self, row: int) -> tuple[Call, Any]:
         """A call, and its outputs on our side or None."""
-        lines, answers = self.lines(np.array([row]))
+        lines, answers = self.call_lines(rows := np.array([row])), self.answer_lines(rows)
         return decode_both(lines[0], None if answers is None else answers[0])
 
     def batches(self, rows: Array) -> Iterator[Array]:
@@ -182,9 +190,9 @@ class Evidence:
 
         def tasks() -> Iterator[tuple[Any, ...]]:
             for batch in batches:
-                (lines, answers), log = self.lines(batch), int(self.log_of[batch[0]])
+                answers, log = self.answer_lines(batch), int(self.log_of[batch[0]])
                 answered = () if answers is None else (as_chunk(answers), np.arange(len(batch)))
-                yield as_chunk(lines), log, wanted[log], False, *answered
+                yield as_chunk(self.call_lines(batch)), log, wanted[log], False, *answered
 
         paths = Pool[Path]()
         notes: list[Any] = []

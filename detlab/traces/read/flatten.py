@@ -12,12 +12,10 @@ from detlab.judge.json_text import parse_json
 from detlab.judge.leaves import LeafColumns, Leaves
 from detlab.judge.paths import Key, Path
 from detlab.judge.types import BOOL, CODE, I64_MAX, I64_MIN, NOTE, TYPE_NAMES, U64_MAX, to_bits
-from detlab.traces.format.decode import split_lines
 from detlab.traces.format.places import ARGS, PathNode, argument_steps
-from detlab.traces.format.schema import VALUE_TYPES, Enum, Json, List, Record, Set
+from detlab.traces.format.schema import VALUE_TYPES, Bytes, Enum, Json, List, Record, Set, Str, WStr
 from detlab.traces.format.spelling import show
 from detlab.traces.pairing.walk import NUMBER_CODES
-from detlab.traces.read.evidence import decode_both
 
 # A leaf's form is its type's name in the log, and the type that stores it. The first ones have
 # the codes of the stored types themselves.
@@ -29,7 +27,7 @@ FORMS = [
     ("json", BOOL),
 ]
 _FORM = {form: code for code, form in enumerate(FORMS)}
-_STORAGE = np.array([kind for _, kind in FORMS], np.uint8)
+STORAGE = np.array([kind for _, kind in FORMS], np.uint8)
 
 
 @dataclass
@@ -38,12 +36,12 @@ class CallLeaves(Leaves):
     """Each leaf's position in `FORMS`."""
 
 
-class _Flattener:
-    def __init__(self, json_bytes: float) -> None:
+class Flattener:
+    def __init__(self, json_bytes: float = math.inf) -> None:
         self.json_bytes = json_bytes
         self.flat: list[Any] = []
+        """Path, form, value and so on. A value stored as `NOTE` is a text or None."""
         self.paths: list[Path] = []
-        self.texts = Pool[str]()
         self._args = self._root(ARGS)
         self._outputs = [self._root(Path(steps)) for steps in ([], ["ours"])]
         self._regions = [self._root(root.path.child("side")) for root in self._outputs]
@@ -72,20 +70,21 @@ class _Flattener:
                 self._members(parent[key], value.v.items())
             elif (kind is List or kind is Set) and value.v:
                 self._members(parent[key], enumerate(value.v))
+            elif kind is Enum and type(value.v) is not str:
+                self.flat += (parent[key].id, CODE["enum"], value.v)
             elif kind is Enum:
                 self._integer(parent[key].id, "enum", CODE["enum"], int(value.v))
             elif kind is Json and len(value.v) <= self.json_bytes:
                 self._json(parent[key].path, parse_json(value.v))
             elif value is not None:
-                has_text = value.t in ("str", "wstr", "bytes")
-                text = self.texts[show(value)] if has_text else -1
+                text = show(value) if kind is Bytes else value.v if kind in (Str, WStr) else None
                 self.flat += (parent[key].id, _FORM[value.t, NOTE], text)
 
     def _integer(self, path: int, name: str, signed: int, number: int) -> None:
         if I64_MIN <= number <= U64_MAX:
             self.flat += (path, signed if number <= I64_MAX else _FORM[name, CODE["u64"]], number)
         else:
-            self.flat += (path, _FORM[name, NOTE], self.texts[str(number)])
+            self.flat += (path, _FORM[name, NOTE], str(number))
 
     def _json(self, path: Path, value: Any) -> None:
         if value and isinstance(value, dict):
@@ -104,7 +103,7 @@ class _Flattener:
             form = CODE["json float"] if type(value) is float else _FORM["json", BOOL]
             self.flat += (code, form, value)
         else:
-            text = -1 if value is None else self.texts[str(value)]
+            text = None if value is None else str(value)
             self.flat += (code, _FORM["json", NOTE], text)
 
 
@@ -113,28 +112,19 @@ def flatten(records: Iterable[tuple[Any, Any]], json_bytes: float = math.inf) ->
 
     A `json` value longer than `json_bytes` stays unopened.
     """
-    flattener, ends = _Flattener(json_bytes), [0]
+    flattener, ends = Flattener(json_bytes), [0]
     for call, ours in records:
         flattener.call(call, ours)
         ends.append(len(flattener.flat) // 3)
     flat, total = flattener.flat, ends[-1]
     form = np.frombuffer(bytes(flat[1::3]), np.uint8)
-    paths, kind = Pool[Path](), _STORAGE[form]
+    paths, kind = Pool[Path](), STORAGE[form]
+    values, texts, noted = np.fromiter(flat[2::3], object, total), Pool[str](), kind == NOTE
+    values[noted] = [-1 if text is None else texts[text] for text in values[noted]]
     columns = LeafColumns(
         np.repeat(np.arange(len(ends) - 1, dtype=np.int32), np.diff(ends)),
         paths.codes(flattener.paths)[np.fromiter(flat[0::3], np.int32, total)],
         kind,
-        to_bits(np.fromiter(flat[2::3], object, total), kind),
+        to_bits(values, kind),
     )
-    return CallLeaves(columns, list(paths), list(flattener.texts), form)
-
-
-def flatten_text(text: bytes, answers: list[bytes] | None, pattern: str) -> CallLeaves:
-    """The leaves of these lines whose path matches."""
-    lines = split_lines(text)
-    leaves = flatten(map(decode_both, lines, [None] * len(lines) if answers is None else answers))
-    if pattern != "*":
-        wanted = np.array([path.matches([pattern]) for path in leaves.paths], bool)
-        chosen = wanted[leaves.columns.path]
-        leaves.columns, leaves.form = leaves.columns.take(chosen), leaves.form[chosen]
-    return leaves
+    return CallLeaves(columns, list(paths), list(texts), form)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from detlab.core.arrays import Array, run_starts
+from detlab.core.arrays import Array, contents, run_starts, stretches
 from detlab.core.errors import InputError, os_errors
 from detlab.core.source import Source
 from detlab.io.files import Chunk, FileRange, chunk_bytes
@@ -104,18 +104,57 @@ class FileText:
         return len(self.whole)
 
     def stretch(self, start: int, stop: int) -> FileRange:
+        # What has only grown still holds the same lines.
+        if self.source.changed() and self.whole.path.stat().st_size <= (self.source.size or 0):
+            raise InputError(f"{self.source.name} was written again after it had been read")
         return replace(self.whole, start=self.whole.start + start, size=stop - start)
 
     def lines(self, offsets: Array, lengths: Array) -> list[bytes]:
-        path, found = self.whole.path, []
-        # What has only grown still holds the same lines.
-        if self.source.changed() and path.stat().st_size <= (self.source.size or 0):
-            raise InputError(f"{self.source.name} was written again after it had been read")
+        path, found = self.stretch(0, len(self)).path, []
         with os_errors("read", path), path.open("rb") as stream:
             for offset, length in zip(offsets.tolist(), lengths.tolist(), strict=True):
                 stream.seek(self.whole.start + offset if length else 0)
                 found.append(stream.read(length))
         return found
+
+
+@dataclass
+class Excerpt:
+    """Some lines of a stretch, which a worker cuts out for itself."""
+
+    stretch: Stretch | FileRange
+    starts: Array
+    stops: Array
+
+    def __len__(self) -> int:
+        return int((self.stops - self.starts).sum())
+
+    def unpack(self) -> bytes:
+        text = text_of(self.stretch)
+        if len(self) < len(text):
+            text = contents(stretches(text, self.starts, self.stops))[0].tobytes()
+        return text if text.endswith(b"\n") else text + b"\n"
+
+
+def to_keep(
+    chunk: Chunk | KeptText, data: bytes, offsets: Array, keep: bool
+) -> KeptText | FileRange:
+    """Without `keep`, text that can be read again from its file is not compressed."""
+    if isinstance(chunk, bytes) or (keep and isinstance(chunk, FileRange)):
+        return KeptText.pack(data, offsets)
+    return chunk
+
+
+def extended(
+    text: KeptText | FileText, more: KeptText | FileRange, source: Source
+) -> KeptText | FileText:
+    """All of a log's chunks are of one sort, but for empty ones."""
+    if isinstance(more, FileRange):
+        start = text.whole if isinstance(text, FileText) else replace(more, size=0)
+        return FileText(source, replace(start, size=len(start) + len(more)))
+    if isinstance(text, KeptText):
+        text.extend(more)
+    return text
 
 
 def kept(text: KeptText | FileText) -> KeptText:
@@ -125,5 +164,5 @@ def kept(text: KeptText | FileText) -> KeptText:
     return KeptText.pack(data, line_offsets(data))
 
 
-def text_of(chunk: Chunk | KeptText | Stretch) -> bytes:
-    return chunk.unpack() if isinstance(chunk, KeptText | Stretch) else chunk_bytes(chunk)
+def text_of(chunk: Chunk | KeptText | Stretch | Excerpt) -> bytes:
+    return chunk_bytes(chunk) if isinstance(chunk, bytes | FileRange) else chunk.unpack()

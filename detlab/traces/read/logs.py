@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from detlab.core.source import Source
 from detlab.core.text import BARE_CR, ends_lines_with_cr
-from detlab.io.files import Chunk, CutOffError, FileRange, chunks
+from detlab.io.files import Chunk, CutOffError, chunks
 from detlab.io.heap import fewer_collections
 from detlab.io.workers import ordered_map, progress
 from detlab.judge.tolerance import Overrides, Policies
@@ -25,7 +24,7 @@ from detlab.traces.read import evidence
 from detlab.traces.read.chunk import Scan, scan
 from detlab.traces.read.columns import GatheredFacts
 from detlab.traces.read.evidence import Evidence, Log
-from detlab.traces.read.log_text import FileText, KeptText, text_of
+from detlab.traces.read.log_text import FileText, KeptText, extended, text_of
 
 Problem = tuple[int, int, bool, str]
 
@@ -67,15 +66,8 @@ class LogBuilder:
         self.metas += [(first_line + index, meta) for index, meta in result.metas]
         self.facts.add(facts)
         self.invalid_hooks |= result.invalid_hooks
-        self.add_text(result.text)
+        self.text = extended(self.text, result.text, self.source)
         self._lines += result.line_count
-
-    def add_text(self, more: KeptText | FileRange) -> None:
-        if isinstance(more, FileRange):
-            start = self.text.whole if isinstance(self.text, FileText) else replace(more, size=0)
-            self.text = FileText(self.source, replace(start, size=len(start) + len(more)))
-        elif isinstance(self.text, KeptText):
-            self.text.extend(more)
 
     def finish_log(self) -> Log:
         meta = Meta()

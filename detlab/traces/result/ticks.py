@@ -15,8 +15,9 @@ from detlab.judge.types import is_integer
 from detlab.traces.format.decode import decode_valid, split_lines
 from detlab.traces.format.schema import NO_TICK as NO_TICK
 from detlab.traces.format.schema import Call, Value
-from detlab.traces.read.evidence import Evidence, as_chunk
+from detlab.traces.read.evidence import Evidence
 from detlab.traces.read.flatten import flatten
+from detlab.traces.read.log_text import Excerpt, text_of
 
 
 class _Arguments(msgspec.Struct, gc=False):
@@ -36,8 +37,8 @@ def _arguments(line: bytes) -> _Arguments:
     return found
 
 
-def _ticks_in(text: bytes, path: str) -> tuple[Array, list[str]]:
-    calls = list(map(_arguments, split_lines(text)))
+def _ticks_in(text: bytes | Excerpt, path: str) -> tuple[Array, list[str]]:
+    calls = list(map(_arguments, split_lines(text_of(text))))
     if position := re.fullmatch(r"args\[(\d+)\](.*)", path):  # also of an argument with a name
         index, path = int(position[1]), f"args[0]{position[2]}"
         for call in calls:
@@ -84,7 +85,7 @@ def call_ticks(evidence: Evidence, where: str | None, first_tick: int = 0) -> Ar
 def _from_argument(evidence: Evidence, path: str) -> Array:
     def tasks() -> Iterator[tuple[Any, ...]]:
         for batch in evidence.batches(np.arange(len(evidence.facts.calls))):
-            yield as_chunk(evidence.call_lines(batch)), path
+            yield evidence.call_text(batch), path
 
     results = list(ordered_map(_ticks_in, tasks()))
     if not any((ticks != NO_TICK).any() for ticks, _ in results):

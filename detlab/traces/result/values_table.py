@@ -11,8 +11,9 @@ from detlab.core.errors import InputError
 from detlab.io.workers import ordered_map, progress
 from detlab.judge.json_text import TooDeepError
 from detlab.judge.types import BOOL, NOTE, PTR, is_float, is_integer, is_signed
-from detlab.traces.read.evidence import Evidence, as_chunk
-from detlab.traces.read.flatten import FORMS, CallLeaves, flatten_text
+from detlab.traces.bulk.leaves import flatten_text
+from detlab.traces.read.evidence import Evidence
+from detlab.traces.read.flatten import FORMS, CallLeaves
 from detlab.traces.result.tables import call_ids
 
 
@@ -25,8 +26,7 @@ def value_batches(
 
     def tasks() -> Iterator[tuple[Any, ...]]:
         for batch in batches:
-            lines, answers = evidence.lines(batch)
-            yield as_chunk(lines), answers, path
+            yield evidence.call_text(batch), evidence.answer_lines(batch), path
 
     lengths = evidence.facts.calls.length
     with progress("values", int(lengths[rows].sum())) as advance:
