@@ -2,22 +2,21 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from detlab.core.comparison import Tabular
-from detlab.core.errors import InputError, UsageError, did_you_mean
+from detlab.core.errors import UsageError, did_you_mean
 from detlab.core.source import PathLike, Source, sources_at
-from detlab.io.files import Chunk, head_of
-from detlab.io.folders import entries
+from detlab.core.text import listing
+from detlab.io.files import Chunk
 from detlab.judge.paths import fold
 from detlab.judge.tolerance import Overrides, Tolerance
+from detlab.layouts.options import HeaderOptions
 from detlab.store.folder import is_export
-from detlab.traces.format.detect import trace_role
+from detlab.traces.folders import logs_in, subfolders
 from detlab.traces.format.places import CALL, HOOK
 from detlab.traces.pairing.replay import read_replay
 from detlab.traces.read import evidence
@@ -29,10 +28,8 @@ from detlab.traces.result.comparison import TraceComparison
 from detlab.traces.result.options import Options
 from detlab.traces.result.trace import Trace
 
-_LOG_NAME = re.compile(r".*\.(jsonl|ndjson)(\.(gz|zst|xz|bz2))?", re.IGNORECASE)
 
-
-class Judging(TypedDict, total=False):
+class Judging(HeaderOptions, total=False):
     tolerance: Tolerance
     ftol: float | None
     ftol_kind: str | None
@@ -46,7 +43,13 @@ class Judging(TypedDict, total=False):
 
 
 def read_trace(path: PathLike, *, executor: Executor | None = None) -> Trace:
-    """Read and validate one log."""
+    """Read and validate the log at `path`, without judging it.
+
+    `executor` is as for `compare_trace`.
+
+    >>> dl.read_trace(dl.demo_data() / "compare.jsonl.gz").meta["format"]
+    1
+    """
     source = Source.of(path)
     return Trace(read_logs([source], Overrides(), executor)[0].under(Overrides()))
 
@@ -58,24 +61,34 @@ def compare_trace(
     keep_text: bool = True,
     **options: Unpack[Judging],
 ) -> TraceComparison:
-    """Judge the `compare` records of one or more logs, folders of logs, or exports.
+    """Judge the `compare` records of `log` and any `more`: logs, folders of logs, or exports.
 
-    The keywords are the flags of `detlab trace`:
+    The `options` are the flags of `detlab trace`:
 
     - `tolerance`: `{"*": {...}, "Hook": {...}}` as a dict, JSON text or a file. With `ftol` and
       `ftol_kind` it overrides each log's own policy.
+    - `ignore`: paths whose values are left out, such as `ret.v.id`.
     - `strict_coverage`: fail on any undeclared write or unstated hook.
     - `validate`: pass a valid log in which nothing was compared.
-    - `layout`, `bind`, `abi`: a file of structs, and which guard or region is which struct.
+    - `layout`, `bind`, `abi`: a file of structs, which guard or region is which struct, and the
+      target. A header also takes `include`, `define`, `language`, `pack` and `enum_size`.
     - `baseline`: an export or a comparison whose divergences are known.
+
+    `executor` is a `concurrent.futures` executor to read on. With `keep_text` false, a plain log
+    is not copied into memory: that is quicker, but the file must stay as it is while the result
+    is in use.
+
+    >>> r = dl.compare_trace(dl.demo_data(), ftol=4, ftol_kind="ulp")
+    >>> r.result, r.findings.hook[0]
+    ('DIVERGED', 'Fleet::Raid')
     """
-    given = [found for item in (log, *more) for found in _logs_in(item)]
+    given = [found for item in (log, *more) for found in logs_in(item)]
     exports = {i: _exported(item) for i, item in enumerate(given) if is_export(item)}
     if exports and len(given) == 1:
         chosen = _options(options, exports[0].options)
         unchanged = chosen == exports[0].options and not options.get("layout")
         return exports[0] if unchanged else _judged(exports[0].evidence, chosen, options)
-    chosen = _options(options, Options(unread_folders=_subfolders((log, *more))))
+    chosen = _options(options, Options(unread_folders=subfolders((log, *more))))
     chosen = _beside(chosen, [*exports.values()], alone=len(exports) == len(given))
     known = [exports.get(i, item) for i, item in enumerate(given)]
     paths = [item for item in known if isinstance(item, str | os.PathLike)]
@@ -92,7 +105,15 @@ def replay(
     keep_text: bool = True,
     **options: Unpack[Judging],
 ) -> TraceComparison:
-    """Judge an IMPL file's answers against a golden log. The keywords are `compare_trace`'s."""
+    """Judge the answers in the file `impl` against the calls in the log `golden`.
+
+    Calls and answers are paired by `call_id`. `executor`, `keep_text` and the other `options` are
+    those of `compare_trace`.
+
+    >>> log = dl.demo_data() / "replace.jsonl.gz"
+    >>> dl.replay(log, log).diffs.empty
+    True
+    """
     chosen = _options(options, Options())
     sources = iter(sources_at([item for item in (golden, impl) if not isinstance(item, Trace)]))
 
@@ -113,11 +134,15 @@ def _judged(found: Evidence, options: Options, given: Judging) -> TraceCompariso
     if path := given.get("layout"):
         from detlab.layouts.layout_file import LayoutFile
 
-        file = LayoutFile(path, given.get("bind") or {}, given.get("abi"))
+        file = LayoutFile(path, given.get("bind") or {}, given.get("abi"), **_header_options(given))
         spans = ((s.regions or ()) + (s.guards or ()) for s in found.facts.shapes)
         names = [*(name for own in spans for name in own), *found.facts.guards]
         options = replace(options, layout=file.bound(dict.fromkeys([*names, *map(fold, names)])))
     return TraceComparison(found, options)
+
+
+def _header_options(given: Mapping[str, Any]) -> Any:
+    return {name: given[name] for name in HeaderOptions.__annotations__ if name in given}
 
 
 def _exported(folder: Any) -> TraceComparison:
@@ -145,8 +170,12 @@ def _options(given: Judging, earlier: Options) -> Options:
                 "--ignore takes paths of values, such as ret.v.id, and not whole calls"
             )
     changes |= {flag: True for flag in ("strict_coverage", "validate") if given.get(flag)}
-    if not given.get("layout") and (given.get("bind") or given.get("abi")):
-        raise UsageError("--bind and --abi need --layout")
+    if not given.get("layout") and (
+        stray := [
+            name for name in ("bind", "abi", *HeaderOptions.__annotations__) if given.get(name)
+        ]
+    ):
+        raise UsageError(f"--{stray[0].replace('_', '-')} needs --layout")
     if (known := given.get("baseline")) is not None:
         old = known if isinstance(known, TraceComparison) else _exported(known)
         name = old.exported_to.name if old.exported_to else old.evidence.log_names[0]
@@ -159,39 +188,12 @@ def _beside(chosen: Options, exports: list[TraceComparison], *, alone: bool) -> 
     wanted = [export.options.overrides.then(chosen.overrides) for export in exports]
     overrides = wanted[0] if alone else chosen.overrides
     for export, own in zip(exports, wanted, strict=True):
-        if own.entries != Overrides().then(overrides).entries:
+        if own != Overrides().then(overrides):
             stored = json.dumps(export.options.overrides.entries)
+            stored += f" with {listing(own.ignore)} ignored" * bool(own.ignore)
             raise UsageError(
                 f"{export.exported_to} was judged under the tolerance {stored}, and another input "
                 "was not: give the one to use for all"
             )
     strict = chosen.strict_coverage or any(export.options.strict_coverage for export in exports)
     return replace(chosen, overrides=overrides, strict_coverage=strict)
-
-
-def _is_log(path: Path) -> bool:
-    """By its name, or by its content as with `run.jsonl.1`."""
-    named = bool(_LOG_NAME.fullmatch(path.name))
-    return not path.is_dir() and (
-        named or (path.is_file() and trace_role(head_of(path)) == "trace")
-    )
-
-
-def _subfolders(items: Iterable[Any]) -> tuple[str, ...]:
-    paths = (Path(item).expanduser() for item in items if isinstance(item, str | os.PathLike))
-    inside = (p for path in paths if path.is_dir() and not is_export(path) for p in entries(path))
-    return tuple(sorted(p.name for p in inside if p.is_dir()))
-
-
-def _logs_in(item: PathLike | Trace) -> Sequence[PathLike | Trace]:
-    if isinstance(item, list | tuple):
-        return [found for member in item for found in _logs_in(member)]
-    if isinstance(item, Trace):
-        return [item]
-    if not isinstance(item, str | os.PathLike):
-        raise UsageError(f"expected a path or a Trace, not {type(item).__name__}")
-    if not (folder := Path(item).expanduser()).is_dir() or is_export(folder):
-        return [item]
-    if not (logs := list(filter(_is_log, entries(folder)))):
-        raise InputError(f"{folder} is a folder with no .jsonl log in it, and not an export")
-    return logs

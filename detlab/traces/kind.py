@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from detlab.core.errors import UsageError
 from detlab.core.kind import SCHEDULER, Call, Keywords, Kind, Option, Peek
+from detlab.layouts.options import HEADER_FLAGS
 from detlab.store.folder import is_export
 from detlab.traces.format.detect import trace_role
 
@@ -65,7 +66,17 @@ TRACE = Kind(
         Option(
             "--bind", "NAME=STRUCT", "The struct of a guard or region.", _bindings, multiple=True
         ),
-        Option("--abi", "32|64|win32|win64|linux32|linux64", "The ABI for --layout."),
+        Option("--abi", "ABI", "For --layout: win32, win64, linux32, linux64, mips, a triple ..."),
+        *(
+            Option(
+                flags[-1],
+                o["metavar"],
+                o["help"],
+                o.get("type", lambda text: text),
+                o.get("multiple", False),
+            )
+            for flags, o in HEADER_FLAGS
+        ),
         SCHEDULER,
     ],
     adapt=_replay,

@@ -43,7 +43,13 @@ _FEW_FINDINGS = 100
 
 
 class TraceComparison(Comparison):
-    """What `compare_trace` and `replay` give."""
+    """What `compare_trace` and `replay` give.
+
+    >>> dl.compare_trace(dl.demo_data())
+    DIVERGED: 85 of 960 compared calls diverged...
+    """
+
+    _public = ("totals", "values_at", "with_tolerance")
 
     kind = "trace"
     migrations: ClassVar = {1: export_schema.from_format_1}
@@ -62,7 +68,15 @@ class TraceComparison(Comparison):
         ftol: float | None = None,
         ftol_kind: str | None = None,
     ) -> TraceComparison:
-        """Judge again under the logs' policy and this tolerance, which replaces any earlier one."""
+        """Judge again, without the files, under the logs' policy and a new `tolerance`.
+
+        `ftol` and `ftol_kind` set the float tolerance of every hook. Together they replace any
+        earlier tolerance. Ignored paths stay ignored.
+
+        >>> r = dl.compare_trace(dl.demo_data())
+        >>> r.with_tolerance({"*": {"ptr": "exact"}}).result
+        'DIVERGED'
+        """
         overrides = Overrides.parse(tolerance, ftol, ftol_kind, self.options.overrides.ignore)
         return TraceComparison(
             self.evidence,
@@ -128,14 +142,19 @@ class TraceComparison(Comparison):
     def _has_output(self) -> list[bool]:
         """For each shape, whether it has an output that the user has not left out."""
         ignore, shapes = self.options.overrides.ignore, self.evidence.facts.shapes
+        if not ignore:
+            return [s.returns or bool(s.regions) for s in shapes]
         outputs = ([*[RET] * s.returns, *map(after, s.regions or ())] for s in shapes)
         return [any(not path.is_under(ignore) for path in paths) for paths in outputs]
 
+    @cached_property
+    def hooks_with_output(self) -> set[str]:
+        shapes = zip(self.evidence.facts.shapes, self._has_output, strict=True)
+        return {shape.hook for shape, has in shapes if has and shape.regions is not None}
+
     @property
     def all_ignored(self) -> bool:
-        shapes = zip(self.evidence.facts.shapes, self._has_output, strict=True)
-        left = any(has and shape.regions is not None for shape, has in shapes)
-        return bool(self.options.overrides.ignore) and not left
+        return bool(self.options.overrides.ignore) and not self.hooks_with_output
 
     @cached_property
     def call_states(self) -> Array:
@@ -159,6 +178,11 @@ class TraceComparison(Comparison):
 
     @property
     def totals(self) -> dict[str, int]:
+        """The counts of calls, divergences, invalid records and guard hits over all logs.
+
+        >>> dl.compare_trace(dl.demo_data()).totals["diverged"]
+        85
+        """
         problems, _ = self.all_problems
         return asdict(self.verdicts.total) | {
             "invalid": self.invalid_records,
@@ -169,17 +193,30 @@ class TraceComparison(Comparison):
 
     @table
     def hooks(self) -> pa.Table:
-        """Counts for each hook of each log."""
+        """Counts for each hook of each log.
+
+        >>> int(dl.compare_trace(dl.demo_data()).hooks.diverged.sum())
+        85
+        """
         return tables.hooks_table(self.verdicts, self.hook_coverage)
 
     @table
     def calls(self) -> pa.Table:
-        """One row for each valid call. `diverged` is null where it was not compared."""
+        """One row for each valid call. `diverged` is null where it was not compared.
+
+        >>> int(dl.compare_trace(dl.demo_data()).calls.diverged.sum())
+        85
+        """
         return tables.calls_table(self.evidence, self.verdicts, slice(None))
 
     @table
     def diffs(self) -> pa.Table:
-        """One row for each value that differs."""
+        """One row for each value that differs.
+
+        >>> r = dl.compare_trace(dl.demo_data())
+        >>> r.diffs[r.diffs.hook == "Fleet::Raid"].path.unique().tolist()
+        ['side.rng.after']
+        """
         return self.diffs_of(self.verdicts.failed_pairs)
 
     def diffs_of(self, pairs: np.ndarray) -> pa.Table:
@@ -187,38 +224,67 @@ class TraceComparison(Comparison):
 
     @table
     def findings(self) -> pa.Table:
-        """One row for each hook and folded path, the likely origin first."""
+        """One row for each hook and folded path, the likely origin first.
+
+        >>> dl.compare_trace(dl.demo_data()).findings.cause[0]
+        'rng_draws'
+        """
         return tables.findings_table(self.evidence, self.all_findings)
 
     @table
     def guard_hits(self) -> pa.Table:
-        """One row for each undeclared write that a guard listed."""
+        """One row for each undeclared write that a guard listed.
+
+        >>> dl.compare_trace(dl.demo_data()).guard_hits.writer.tolist()
+        ['original', 'original']
+        """
         return tables.guard_hits_table(self.evidence, self.options.layout.name_span)
 
     @table
     def coverage(self) -> pa.Table:
-        """For each hook: its claim, the regions compared, and what its guards caught."""
+        """For each hook: its claim, the regions compared, and what its guards caught.
+
+        >>> dl.compare_trace(dl.demo_data()).coverage.contradicted.any()
+        False
+        """
         return tables.coverage_table(self.hook_coverage)
 
     @table
     def unmodelled(self) -> pa.Table:
-        """What each hook admits to not modelling."""
+        """What each hook admits to not modelling.
+
+        >>> list(dl.compare_trace(dl.demo_data()).unmodelled)
+        ['hook', 'risk', 'what', 'why', 'mitigation']
+        """
         return tables.unmodelled_table(self.hook_coverage)
 
     @table
     def problems(self) -> pa.Table:
-        """Invalid records and warnings."""
+        """Invalid records and warnings.
+
+        >>> dl.compare_trace(dl.demo_data()).problems.empty
+        True
+        """
         return tables.problems_table(self.evidence, *self.all_problems)
 
     @table
     def values(self) -> pa.Table:
-        """One row for each leaf of `args`, `ret`, `side` and `ours`."""
+        """One row for each leaf of `args`, `ret`, `side` and `ours`.
+
+        >>> values = dl.compare_trace(dl.demo_data()).values
+        >>> values[values.path == "args.ships"].type.unique().tolist()
+        ['i32']
+        """
         return values_table(self.evidence)
 
     def values_at(self, path: str = "*", *, hook: str | None = None) -> pd.DataFrame:
-        """The rows of `values` for one hook or path, without building the rest.
+        """The rows of `values` for one `path` or `hook`, without building the rest.
 
         In `path`, `*` stands for any text.
+
+        >>> r = dl.compare_trace(dl.demo_data())
+        >>> r.values_at("*.rng.after", hook="Fleet::Raid").path.unique().tolist()
+        ['side.rng.after', 'ours.side.rng.after']
         """
         rows = None
         if hook is not None:

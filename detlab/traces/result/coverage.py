@@ -79,10 +79,6 @@ class HookCoverage:
     """Counted in a block's `n`, but cut from its list."""
 
     @property
-    def has_output(self) -> bool:
-        return self.returns or bool(self.regions)
-
-    @property
     def verdict(self) -> str:
         if self.contradicted:
             return "contradicted"

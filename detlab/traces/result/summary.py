@@ -70,6 +70,8 @@ def headline(r: TraceComparison) -> str:
         parts.append(f"{count(total.calls, 'valid call')}, none of them compared")
     elif total.calls:
         parts.append(f"none of {count(total.calls, 'call')} is in compare mode")
+        if len(r.evidence.judged_logs) == 2:
+            parts.append("detlab diff A B compares one log's calls with the other's")
     if r.contradicted:
         parts.append(f"a guard contradicts the 'complete' claim of {listing(r.contradicted, 3)}")
     if r.fails_strict_coverage:
@@ -243,7 +245,9 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
     if ignored := r.options.overrides.ignore:
         hidden = count(int(verdicts.ignored.sum()), "differing value")
         lines.append(f"ignored on request, with {hidden}: {listing(ignored, 40)}")
-    mute = [h for h, c in counts.items() if c.compared > c.diverged and not coverage[h].has_output]
+    mute = [
+        h for h, c in counts.items() if c.compared > c.diverged and h not in r.hooks_with_output
+    ]
     name("hooks whose compared calls have no output at all", mute)
     if total.tolerated:
         lines.append(f"{count(total.tolerated, 'value')} passed only through tolerance")
@@ -294,7 +298,7 @@ def hook_cases(r: TraceComparison) -> Iterator[Case]:
         elif faults:
             known = "known from the baseline: " if r.news else ""
             yield Case(hook, "skipped" if r.news else "failure", known + "; ".join(faults))
-        elif not counts.compared or not coverage.has_output:
+        elif not counts.compared or hook not in r.hooks_with_output:
             yield Case(hook, "skipped", "not checked: no output was compared")
         elif r.result == "INVALID":
             yield Case(hook, "skipped", "not fully checked: the log has invalid records")

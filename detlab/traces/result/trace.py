@@ -15,7 +15,14 @@ from detlab.traces.result.values_table import values_table
 
 
 class Trace(Tabular):
-    """What `read_trace` gives. Pass it to `compare_trace` or `replay` in place of a path."""
+    """What `read_trace` gives. Pass it to `compare_trace` or `replay` in place of a path.
+
+    >>> trace = dl.read_trace(dl.demo_data() / "compare.jsonl.gz")
+    >>> dl.compare_trace(trace).result
+    'DIVERGED'
+    """
+
+    _public = ("meta",)
 
     def __init__(self, evidence: Evidence) -> None:
         super().__init__()
@@ -23,27 +30,52 @@ class Trace(Tabular):
 
     @property
     def meta(self) -> dict[str, Any]:
-        """The log's `meta` record; empty if it has no valid one."""
+        """The log's `meta` record; empty if it has no valid one.
+
+        >>> trace = dl.read_trace(dl.demo_data() / "compare.jsonl.gz")
+        >>> "Fleet::Raid" in trace.meta["hooks"]
+        True
+        """
         return copy.deepcopy(self.evidence.logs[0].meta.raw)
 
     @table
     def calls(self) -> pa.Table:
-        """One row for each valid call."""
+        """One row for each valid call.
+
+        >>> trace = dl.read_trace(dl.demo_data() / "compare.jsonl.gz")
+        >>> len(trace.calls)
+        960
+        """
         return tables.calls_table(self.evidence, None, slice(None))
 
     @table
     def values(self) -> pa.Table:
-        """One row for each leaf of `args`, `ret`, `side` and `ours`."""
+        """One row for each leaf of `args`, `ret`, `side` and `ours`.
+
+        >>> trace = dl.read_trace(dl.demo_data() / "compare.jsonl.gz")
+        >>> "args.ships" in set(trace.values.path)
+        True
+        """
         return values_table(self.evidence)
 
     @table
     def guard_hits(self) -> pa.Table:
-        """One row for each undeclared write that a guard listed."""
+        """One row for each undeclared write that a guard listed.
+
+        >>> trace = dl.read_trace(dl.demo_data() / "compare.jsonl.gz")
+        >>> len(trace.guard_hits)
+        2
+        """
         return tables.guard_hits_table(self.evidence, lambda *_: None)
 
     @table
     def problems(self) -> pa.Table:
-        """Invalid records and warnings."""
+        """Invalid records and warnings.
+
+        >>> trace = dl.read_trace(dl.demo_data() / "compare.jsonl.gz")
+        >>> trace.problems.empty
+        True
+        """
         return tables.problems_table(self.evidence, *tables.all_problems(self.evidence, None))
 
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
