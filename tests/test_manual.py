@@ -27,7 +27,8 @@ def words(text):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
 def test_a_worked_example_prints_what_the_manual_shows(page, tmp_path, monkeypatch, cli):
-    shutil.copytree(ROOT / "data", tmp_path / "data")
+    for folder in ("data", "tests/cases"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
     for arguments, shown in examples(page):
         _, out, err = cli(*arguments)
