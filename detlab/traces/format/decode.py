@@ -68,7 +68,8 @@ class LineReader(Generic[R]):
     def records(self) -> Iterator[tuple[int, R]]:
         decode, unusual = _decoder(self.kind), False
         plain = self.data.isascii()
-        escaped_colons = b"\\u003" in self.data
+        # One byte is looked for far more quickly than several.
+        escaped_colons = b"\\" in self.data and b"\\u003" in self.data
         for index, line in enumerate(self.lines):
             try:
                 if not plain:
@@ -76,7 +77,7 @@ class LineReader(Generic[R]):
                 record = decode(line)
                 # A repeated key loses a colon when the record is written out again.
                 again, colons = _encode(record), line.count(b":")
-                verbatim = record.diff or self._extra_keys or b'"json"' in again
+                verbatim = record.diff or self._extra_keys or (b"j" in again and b'"json"' in again)
                 if escaped_colons or verbatim or again.count(b":") != colons:
                     _check_whole(line)
                 if unusual:
