@@ -1,6 +1,7 @@
 from . import record as record
 from ._version import __version__ as __version__
 from .capture.api import capture_trace as capture_trace
+from .capture.port import native_port as native_port
 from .checkpoints.bisection import Bisection as Bisection
 from .checkpoints.computerworld import Computerworld as Computerworld
 from .checkpoints.corpus import CorpusComparison as CorpusComparison

@@ -47,7 +47,6 @@ _TYPES = {
     "__PTRDIFF_TYPE__": ("signed", (4, 8), "ssize_t intptr_t ptrdiff_t LONG_PTR INT_PTR"),
     "void *": ("pointer", (4, 8), "ptr pointer PVOID LPVOID HANDLE HWND HMODULE HINSTANCE"),
     "char *": ("pointer", (4, 8), "LPSTR LPCSTR"),
-    "__WCHAR_TYPE__ *": ("pointer", (4, 8), "LPWSTR LPCWSTR"),
 }
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 ALIASES = {alias: own for own, (*_, aliases) in _TYPES.items() for alias in aliases.split()}
@@ -85,6 +84,8 @@ def definition(name: str) -> str | None:
         return f"#define {name} {_MACROS.get(name, f'__{name}__')}"
     if odd := ODD_SIZED.fullmatch(name):
         return f"typedef unsigned char {name}[{odd[1] or odd[2]}];"
+    if name in ("LPWSTR", "LPCWSTR"):
+        return f"typedef unsigned short WCHAR; typedef WCHAR *{name};"
     if name == "GUID":
         return "typedef struct { unsigned Data1; short Data2, Data3; char Data4[8]; } GUID;"
     return f"typedef {ALIASES[name]} {name};" if name in ALIASES else None
@@ -97,7 +98,7 @@ def shape(name: str) -> tuple[str, tuple[int, ...]] | None:
     words = [word for word in words if word != sign]
     if len(words) > 1 and "int" in words:
         words.remove("int")
-    base = "void *" if name.endswith("*") else " ".join(words) or ("int" if sign else "")
+    base = "void *" if name.endswith(("*", "WSTR")) else " ".join(words) or ("int" if sign else "")
     if odd := ODD_SIZED.fullmatch(base):
         return "bytes", (int(odd[1] or odd[2]),)
     found = _TYPES.get(ALIASES.get(base, base))

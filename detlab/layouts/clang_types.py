@@ -45,7 +45,8 @@ class Converter:
 
     def __init__(self, unit: Unit, *, check_names: bool) -> None:
         self.unit, self._check_names = unit, check_names
-        self.require_sound = Soundness(unit).require
+        soundness = Soundness(unit)
+        self.require_sound, self.explained = soundness.require, soundness.explained
         self.types: list[Type] = []
         self.unsized_enums: set[int] = set()
         """Those without a base type."""
@@ -57,6 +58,18 @@ class Converter:
     def add(self, kind: Type) -> int:
         self.types.append(kind)
         return len(self.types) - 1
+
+    def pointer(self) -> int:
+        return self.add(Type("pointer", self.unit.pointer_size, self.unit.pointer_size))
+
+    def is_text(self, declared: Any) -> bool:
+        """Whether it is a plain or a wide character."""
+        names = []
+        while (declaration := declared.get_declaration()).kind in TYPEDEFS:
+            names.append(declaration.spelling)
+            declared = declaration.underlying_typedef_type
+        role = _SCALAR.get(type_kind(declared.get_canonical()).name, ("", ""))[1]
+        return role == "char" or any(name in _WIDE_CHARS for name in names)
 
     def resolved(self, kind: Any) -> tuple[Any, list[str]]:
         """A type less its typedefs, which must be sound, and their names."""
@@ -77,7 +90,7 @@ class Converter:
         kind, names = self.resolved(declared)
         which, size, align = type_kind(kind), kind.get_size(), declared.get_align()
         if which in REFERENCES:
-            return self.add(Type("pointer", self.unit.pointer_size, self.unit.pointer_size))
+            return self.pointer()
         if which in (TypeKind.RECORD, TypeKind.ENUM):
             self.require_sound(kind.get_declaration())
         if which == TypeKind.INCOMPLETEARRAY:
@@ -95,9 +108,7 @@ class Converter:
         if which.name not in _SCALAR or size > 8:
             return self.add(Type("bytes", size, align))
         how, role = _SCALAR[which.name]
-        if any(name in _WIDE_CHARS for name in names):
-            how, role = "unsigned", "char"
-        return self.add(Type(how, size, align, role=role))
+        return self.add(Type(how, size, align, role="char" if self.is_text(declared) else role))
 
     def _enum(self, cursor: Cursor) -> int:
         if (cursor, True) not in self._done:
@@ -130,8 +141,7 @@ class Converter:
         if len(known) < len(bases):
             doubts.append(f"libclang does not show the bases of {kind.spelling}")
         if not bases and any(c.is_virtual_method() for c in pattern.get_children()):
-            size = self.unit.pointer_size
-            members.insert(0, Member("__vptr", 0, self.add(Type("pointer", size, size))))
+            members.insert(0, Member("__vptr", 0, self.pointer()))
         code = self._done[cursor, whole] = self.add(
             Type(
                 "struct",

@@ -13,6 +13,7 @@ _MISSTATEMENT = re.compile(
     re.MULTILINE,
 )
 _UNALIGNED = re.compile(r"\b((?:struct|union|class)(?: __\w+(?:\([\w()]*\))?)*?) __unaligned\b")
+_SCOPES = re.compile(r"^\s*(namespace|template)\b", re.MULTILINE)
 
 _ARGUMENTS = r"[^<>;{}\n]"
 for _ in range(12):
@@ -34,13 +35,16 @@ def flattened(text: str) -> str:
     """With each name such as `std::vector<int>` as one word: exports declare no scope for them."""
 
     def flat(found: re.Match[str]) -> str:
-        if found[1] == "this":
-            return "$74$his"
         if not found[1] or not re.search("::|<", found[1]):
             return found[0]
         return re.sub(r"[^\w$]", lambda mark: f"${ord(mark[0]):x}$", found[1])
 
-    return _NAME.sub(flat, text)
+    return text if _SCOPES.search(text) else _NAME.sub(flat, without_this(text))
+
+
+def without_this(text: str) -> str:
+    """C++ lets no parameter have that name."""
+    return re.sub(r"\bthis\b", "$74$his", text)
 
 
 def unflattened(text: str) -> str:

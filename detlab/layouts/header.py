@@ -12,7 +12,7 @@ from detlab.layouts.clang_types import Converter
 from detlab.layouts.exports import flattened, is_ghidras, respelled
 from detlab.layouts.ghidra import ENUM_SIZES, Settler
 from detlab.layouts.layout import Layout, placings
-from detlab.layouts.options import HeaderOptions
+from detlab.layouts.options import HeaderOptions, assignments, listed
 from detlab.layouts.unit import RECORDS, TYPEDEFS, Cursor, Unit, fault_at, kind_of
 
 Extra = TypeVar("Extra")
@@ -20,15 +20,6 @@ Reader = Callable[[Converter], tuple[dict[str, int], Extra]]
 """Converts the types that are wanted and names them. What else it finds is passed on."""
 
 _SUFFIXES = {".c": "c"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx"), "c++")
-
-
-def _listed(given: Any) -> list[str]:
-    one = isinstance(given, str | os.PathLike | int)
-    return [str(item) for item in ([given] if one else given or ())]
-
-
-def _assignments(given: Any) -> list[str]:
-    return [f"{k}={v}" for k, v in given.items()] if isinstance(given, Mapping) else _listed(given)
 
 
 class Header:
@@ -40,16 +31,16 @@ class Header:
         if language not in (None, "c", "c++"):
             raise UsageError("--language must be c or c++")
         self._languages = [language] if language else ["c", "c++"]
-        folders = [os.path.expanduser(folder) for folder in _listed(options.get("include"))]
+        folders = [os.path.expanduser(folder) for folder in listed(options.get("include"))]
         for folder in folders:
             if not os.path.isdir(folder):
                 raise UsageError(f"-I: {folder} is not a folder")
         self._flags = [f"-I{folder}" for folder in folders]
-        self._flags += [f"-D{macro}" for macro in _assignments(options.get("define")) if macro]
+        self._flags += [f"-D{macro}" for macro in assignments(options.get("define")) if macro]
         self._pack = options.get("pack")
         if self._pack not in (None, 1, 2, 4, 8, 16):
             raise UsageError("--pack must be 1, 2, 4, 8 or 16")
-        self._enum_sizes = _enum_sizes(_assignments(options.get("enum_size")))
+        self._enum_sizes = _enum_sizes(assignments(options.get("enum_size")))
         if self._enum_sizes and not self._ghidras:
             raise UsageError("--enum-size is for Ghidra's exports: give this enum a base type")
         self._units: dict[tuple[str, int], list[Unit]] = {}

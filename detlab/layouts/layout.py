@@ -111,6 +111,9 @@ class Layout(Struct, frozen=True):
         if kind := self.type_of(region):
             yield from self._leaves(kind.name, kind, 0, start, stop)
 
+    def leaves_of(self, kind: Type) -> Iterator[Leaf]:
+        return self._leaves(kind.name, kind, 0, 0, kind.size)
+
     def _leaves(self, name: str, kind: Type, base: int, start: int, stop: int) -> Iterator[Leaf]:
         if base >= stop or base + kind.size <= start or not kind.size:
             return

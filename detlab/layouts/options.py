@@ -1,5 +1,6 @@
 """The options that say how to read a header. `detlab trace` and `detlab capture` share them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -31,3 +32,12 @@ HEADER_FLAGS: list[tuple[list[str], dict[str, Any]]] = [
     ),
 ]
 """The arguments of a `click.Option` for each."""
+
+
+def listed(given: Any) -> list[str]:
+    one = isinstance(given, str | os.PathLike | int)
+    return [str(item) for item in ([given] if one else given or ())]
+
+
+def assignments(given: Any) -> list[str]:
+    return [f"{k}={v}" for k, v in given.items()] if isinstance(given, Mapping) else listed(given)

@@ -61,7 +61,7 @@ class Soundness:
             return
         self._checked.add(cursor)
         if fault := self._fault_for_all or self._fault_in(cursor):
-            raise self._explained(fault).error()
+            raise self.explained(fault).error()
         for used in _used_in_constants(cursor):
             self.require(used)
 
@@ -90,7 +90,7 @@ class Soundness:
     def _failed_assertions(self) -> list[Fault]:
         return [fault for fault in self._unit.faults if "static assertion failed" in fault.message]
 
-    def _explained(self, fault: Fault) -> Fault:
+    def explained(self, fault: Fault) -> Fault:
         if found := re.search(
             r"incomplete (?:element )?type '(?:const |struct )*(.*?)'", fault.message
         ):

@@ -191,14 +191,14 @@ class Unit:
     def evaluate(self, expressions: Sequence[tuple[str, str]]) -> list[int | None]:
         """The values of C++ constant expressions, each given with a declaration that it needs."""
         lines = (
-            f"namespace detlab_{i} {{ {needed} enum {{ value = {expression} }}; }}"
+            f"namespace detlab_probe{i} {{ {needed} enum {{ value = {expression} }}; }}"
             for i, (needed, expression) in enumerate(expressions)
         )
         tu, first = self._parsed("\n;\n" + "\n".join(lines)), self._text.count("\n") + 3
         faults = (fault_at(found, "") for found in tu.diagnostics if found.severity >= found.Error)
         failed = {fault.line - first for fault in faults if fault.file == self._path}
         found = _index(tu.cursor)
-        values = (found.get(f"detlab_{i}::value") for i in range(len(expressions)))
+        values = (found.get(f"detlab_probe{i}::value") for i in range(len(expressions)))
         return [v[0].enum_value if v and i not in failed else None for i, v in enumerate(values)]
 
 
@@ -213,7 +213,7 @@ def _index(root: Cursor) -> dict[str, list[Cursor]]:
                 visit(cursor, scope)
             elif kind == Kind.NAMESPACE and name != "std":
                 visit(cursor, f"{scope}{name}::" if name else scope)
-            elif kind == Kind.ENUM_DECL and scope.startswith("detlab_"):
+            elif kind == Kind.ENUM_DECL and scope.startswith("detlab_probe"):
                 visit(cursor, scope)
             elif "(" not in name and (kind not in RECORDS or cursor.is_definition()):
                 found[unflattened(scope + name)].append(cursor)
