@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import click
 
@@ -16,7 +16,7 @@ from detlab.hashes.combined import RUNS, begin_marker, end_marker, split_combine
 from detlab.io.files import read_all
 from detlab.io.output import refuse_inputs, write_file
 from detlab.runner import contract
-from detlab.runner.process import exit_code, failed, output_of, program, started
+from detlab.runner.process import exit_code, failed, listened_to, program, started
 from detlab.runner.synthetic import DEFAULT_SEED, DEFAULT_TICKS, synthetic_hashes
 
 _SCENARIOS = ("synthetic", "synthetic-perturbed")
@@ -137,10 +137,8 @@ def _stream_of(command: Sequence[str]) -> list[str]:
                 sys.stdout.buffer.write(line)
             yield line
 
-    with (
-        started([program(command[0]), *command[1:]], "run", stdout=subprocess.PIPE) as child,
-        closing(output_of(child, "run", contract.bounded_lines)) as lines,
-    ):
+    words = [program(command[0]), *command[1:]]
+    with listened_to(words, "run", contract.bounded_lines) as (child, lines):
         try:
             hashes = contract.checked_hashes(passed_on(lines), "run")
         except InputError:

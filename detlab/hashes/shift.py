@@ -1,5 +1,7 @@
 """Finds whether one run is the other, a constant number of ticks later."""
 
+from functools import reduce
+
 import numpy as np
 
 from detlab.core.arrays import Array, locate, union
@@ -22,6 +24,12 @@ def _keys(run: Stream, rows: Array | slice = slice(None)) -> Array:
     return keys
 
 
+def _last_digits(run: Stream, rows: Array | slice) -> Array:
+    """A key of 16 bits, which is quicker to make and rules out most rows."""
+    ends = (c.words[rows].view(np.uint16)[:, -1 - 4 * c.signed] for c in run.channels.values())
+    return reduce(np.add, ends)
+
+
 def _candidates(short: Stream, long: Stream) -> Array:
     """The shifts that pair a few sample rows of the shorter run with equal hashes.
 
@@ -32,9 +40,9 @@ def _candidates(short: Stream, long: Stream) -> Array:
     anywhere = (int(total * (i * 0.6180339887 % 1)) for i in range(_ANCHORS))
     anchors = np.array(sorted({(total - 1) // 2, total // 2, *anywhere}))
     wanted, maybe = _keys(short, anchors), np.zeros(1 << 16, bool)
-    maybe[wanted.astype(np.uint16)] = True
+    maybe[_last_digits(short, anchors)] = True
     starts = range(0, len(long.ticks), _ROWS_AT_ONCE)
-    flags = (maybe.take(_keys(long, slice(s, s + _ROWS_AT_ONCE)).astype(np.uint16)) for s in starts)
+    flags = (maybe.take(_last_digits(long, slice(s, s + _ROWS_AT_ONCE))) for s in starts)
     likely = np.concatenate([s + np.flatnonzero(f) for s, f in zip(starts, flags, strict=True)])
     keys, shifts = _keys(long, likely), long.ticks[:0]
     for anchor, key in zip(anchors, wanted, strict=True):

@@ -7,15 +7,16 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from detlab.core.errors import DetlabError
 
 _LINGER_SECONDS = 5
-_POLL_SECONDS = 0.02
+POLL_SECONDS = 0.02
 
 
 @contextmanager
@@ -53,49 +54,56 @@ def _end_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
-def output_of(
-    child: "subprocess.Popen[bytes]",
+@contextmanager
+def listened_to(
+    command: Sequence[str],
     label: str,
     cut: Callable[[io.BufferedReader], Iterator[bytes]],
-) -> Generator[bytes]:
-    """Its stdout in the pieces that `cut` makes, and an empty piece whenever it is silent.
+    **streams: Any,
+) -> Iterator[tuple["subprocess.Popen[bytes]", Iterator[bytes]]]:
+    """Like `started`, and also gives its stdout in the pieces that `cut` makes."""
+    queue, ended = SimpleQueue[bytes | None](), threading.Event()
+
+    def pump(pipe: io.BufferedReader) -> None:
+        with pipe:
+            for piece in takewhile(lambda _: not ended.is_set(), cut(pipe)):
+                queue.put(piece)
+        queue.put(None)
+
+    try:
+        with started(command, label, stdout=subprocess.PIPE, **streams) as child:
+            # The thread owns the pipe: closing it here would wait for a read that may never end.
+            pipe, child.stdout = child.stdout, None
+            threading.Thread(target=pump, args=[pipe], daemon=True).start()
+            yield child, _pieces(child, label, queue)
+    finally:
+        ended.set()
+
+
+def _pieces(
+    child: "subprocess.Popen[bytes]", label: str, queue: SimpleQueue[bytes | None]
+) -> Iterator[bytes]:
+    """Gives an empty piece whenever the child is silent, so that a caller can keep time.
 
     The output ends when all who hold it have closed it, since a launcher may exit before its game.
     """
-    pieces, done = SimpleQueue[bytes | None](), threading.Event()
-    # The thread owns the pipe: closing it from here would wait for a read that may never end.
-    pipe, child.stdout = child.stdout, None
-    assert isinstance(pipe, io.BufferedReader)
-
-    def pump() -> None:
-        with pipe:
-            for piece in cut(pipe):
-                if done.is_set():
-                    return
-                pieces.put(piece)
-        pieces.put(None)
-
-    threading.Thread(target=pump, daemon=True).start()
-    try:
-        last_sign_of_life = time.monotonic()
-        while True:
-            try:
-                piece = pieces.get(timeout=_POLL_SECONDS)
-            except Empty:
-                piece = b""
-            if piece is None:
-                return
-            if piece or child.poll() is None:
-                last_sign_of_life = time.monotonic()
-            elif child.returncode:
-                raise DetlabError(failed(label, exit_code(child)))
-            elif time.monotonic() - last_sign_of_life > _LINGER_SECONDS:
-                raise DetlabError(
-                    f"{label}: the scenario exited, but left a process that holds its output"
-                )
-            yield piece
-    finally:
-        done.set()
+    last_sign_of_life = time.monotonic()
+    while True:
+        try:
+            piece = queue.get(timeout=POLL_SECONDS)
+        except Empty:
+            piece = b""
+        if piece is None:
+            return
+        if piece or child.poll() is None:
+            last_sign_of_life = time.monotonic()
+        elif child.returncode:
+            raise DetlabError(failed(label, exit_code(child)))
+        elif time.monotonic() - last_sign_of_life > _LINGER_SECONDS:
+            raise DetlabError(
+                f"{label}: the scenario exited, but left a process that holds its output"
+            )
+        yield piece
 
 
 def exit_code(child: "subprocess.Popen[bytes]") -> int:

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -20,7 +20,7 @@ from detlab.hashes.pattern import Regex
 from detlab.hashes.read import read_files
 from detlab.hashes.stream import Stream
 from detlab.hashes.verdict import gap_options
-from detlab.runner.process import exit_code, failed, output_of, program, started
+from detlab.runner.process import POLL_SECONDS, exit_code, failed, listened_to, program
 
 Command = PathLike | Sequence[PathLike]
 
@@ -131,17 +131,20 @@ class _Runner:
                     f"{name}: timed out after {self.timeout:g} s (--timeout), and was stopped"
                 )
 
-        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": err}
-        with (
-            started(command, name, cwd=self.cwd, **streams) as child,
-            closing(output_of(child, name, lambda pipe: iter(pipe.read1, b""))) as pieces,
-        ):
+        with listened_to(
+            command,
+            name,
+            lambda pipe: iter(pipe.read1, b""),
+            stdin=subprocess.DEVNULL,
+            stderr=err,
+            cwd=self.cwd,
+        ) as (child, pieces):
             for piece in pieces:
                 out.write(piece)
                 hold_to_limits()
             while child.returncode is None:  # it may have closed its output first
                 with suppress(subprocess.TimeoutExpired):
-                    child.wait(0.02)
+                    child.wait(POLL_SECONDS)
                 hold_to_limits()
             if code := exit_code(child):
                 raise DetlabError(failed(name, code))
