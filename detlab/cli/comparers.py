@@ -19,7 +19,7 @@ def click_options(options: Iterable[Option]) -> list[click.Option]:
         sharing[option.flag].append(option)
     return [
         click.Option(
-            [flag],
+            [flag, *{option.short for option in same if option.short}],
             metavar=same[0].metavar,
             is_flag=same[0].metavar is None or None,
             multiple=same[0].metavar is not None,

@@ -8,12 +8,12 @@ from contextvars import ContextVar
 
 _in_command = ContextVar("in_command", default=False)
 
-_QUOTED = r"""(?<!\w)(?:'(?:(?<=\s)'\w[^'\n]*'|[^\n])*?'|"[^\n]*?")(?!\w)"""
+_QUOTED = r"""(?<!\w)(?:'(?>(?<=\s)'\w[^'\n]*'|[^\n])*?'|"[^\n]*?")(?!\w)"""
 # Text from a user's file is quoted or on an indented line. A command to paste is in backticks, or
 # starts with the word detlab and runs to the end of its clause.
 _VERBATIM = rf"{_QUOTED}|^[ \t].*|`[^`\n]*`|\bdetlab [a-z]+(?: [^\s,;]+)*? --[^,;\n]*"
 _FLAG = r"(?<![^\s(])(?P<flag>--[a-z]+(?:-[a-z]+)*)(?![\w=/-]|\.\w)"
-_PARTS = rf"{_VERBATIM}|{_FLAG}(?: (?P<value>{_QUOTED}|\w+(?:\.\w+)*(?![\w=-])))?"
+_PARTS = rf"{_VERBATIM}|{_FLAG}(?: (?P<value>{_QUOTED}|\w+(?:[.=]\w+)*(?![\w=-])))?"
 
 
 @contextmanager
@@ -44,6 +44,8 @@ def _as_keyword(found: re.Match[str]) -> str:
         return f"{keyword}=True{rest}"
     if re.fullmatch(r"""['"].*|[\d.]+|[A-Z]{2,}""", word):
         return f"{keyword}={word}"
+    if entry := re.fullmatch(r"(\w+)=(\w+)", word):
+        return f"{keyword}={dict([entry.groups()])}"
     if any(word in metavar.split("|") for metavar in metavars):
         return f"{keyword}={word!r}"
     return f"{keyword}={rest}"

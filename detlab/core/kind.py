@@ -27,6 +27,8 @@ class Option:
     multiple: bool = False
     file: bool = False
     """The value may name a file that is read, which no output may replace."""
+    short: str | None = None
+    """Another spelling, such as `-I`."""
     selects: bool = False
     """Giving it picks this kind, whatever the inputs look like."""
 

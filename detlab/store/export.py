@@ -4,6 +4,8 @@ import itertools
 import json
 import pkgutil
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -19,14 +21,17 @@ from detlab.store.folder import (
     FORMAT,
     Export,
     Manifest,
+    StoredFile,
     StoredSource,
     commit,
-    describe_file,
     drafting,
+    seal,
 )
 
 _STATE = "evidence/state.json"
 _REPEATED_COLUMNS = {"log", "hook", "path", "field", "why", "type", "mode", "state", "kind"}
+_ORDERED_COLUMNS = {"call_id", "tick"}
+"""Statistics let a query skip parts of these. On other columns they only slow the writing."""
 
 Result = TypeVar("Result", bound=Comparison)
 
@@ -40,7 +45,13 @@ def _write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
         for field in first.schema
         if pa.types.is_dictionary(field.type) or field.name in _REPEATED_COLUMNS
     ]
-    options = {"compression": "zstd", "use_dictionary": repeated, "store_schema": False}
+    options = {
+        "compression": "zstd",
+        "use_dictionary": repeated,
+        "store_schema": False,
+        "write_batch_size": 1 << 16,
+        "write_statistics": [name for name in first.column_names if name in _ORDERED_COLUMNS],
+    }
     with pq.ParquetWriter(path, first.schema, **options) as writer:
         for piece in itertools.chain([first], remaining):
             writer.write_table(piece)
@@ -48,16 +59,21 @@ def _write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
 
 def export(comparison: Comparison, target: PathLike, *, public: bool = True) -> Path:
     """Without `public`, only what `load` needs is written."""
-    stored = comparison.stored()
-    tables = {f"{name}.parquet": name for name in comparison.table_names() if public}
-    evidence = {f"evidence/{name}.parquet": found for name, found in stored.tables.items()}
-    names = [*tables, *evidence, _STATE]
-    with drafting(target, names) as draft:
-        for file, name in tables.items():
-            _write_parquet(draft / file, comparison.table_pieces(name))
-        for file, found in evidence.items():
-            _write_parquet(draft / file, [found])
+    with ExitStack() as stack:
+        digesting = stack.enter_context(ThreadPoolExecutor(1))
+        sources = [digesting.submit(source.describe) for source in comparison.sources]
+        stored = comparison.stored()
+        tables = {f"{name}.parquet": name for name in comparison.table_names() if public}
+        evidence = {f"evidence/{name}.parquet": found for name, found in stored.tables.items()}
+        draft = stack.enter_context(drafting(target, [*tables, *evidence, _STATE]))
+        stack.callback(digesting.shutdown, cancel_futures=True)  # before the draft is removed
+        files: dict[str, Future[StoredFile]] = {}
+        for file in (*tables, *evidence):
+            pieces = comparison.table_pieces(tables[file]) if file in tables else [evidence[file]]
+            _write_parquet(draft / file, pieces)
+            files[file] = digesting.submit(seal, draft / file)
         (draft / _STATE).write_text(json.dumps(stored.state))
+        files[_STATE] = digesting.submit(seal, draft / _STATE)
         manifest = Manifest(
             FORMAT,
             __version__,
@@ -65,8 +81,8 @@ def export(comparison: Comparison, target: PathLike, *, public: bool = True) -> 
             comparison.result,
             datetime.now(UTC).isoformat(timespec="microseconds"),
             comparison.settings,
-            [StoredSource(**source.describe()) for source in comparison.sources],
-            {name: describe_file(draft / name) for name in names},
+            [StoredSource(**source.result()) for source in sources],
+            {name: sealed.result() for name, sealed in files.items()},
         )
         commit(draft, manifest)
     return draft.parent

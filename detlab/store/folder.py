@@ -158,12 +158,17 @@ def _alone_in(folder: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
+def seal(path: Path) -> StoredFile:
+    """Put a finished file of the draft on the disk, and describe it for the manifest."""
+    with path.open("rb+") as stream:
+        os.fsync(stream.fileno())
+    return describe_file(path)
+
+
 def commit(draft: Path, manifest: Manifest) -> None:
     body = json.loads(json.dumps(msgspec.to_builtins(manifest)))
     (draft / MANIFEST).write_text(json.dumps(body | {"checksum": _checksum(body)}, indent=1))
-    for name in (*manifest.files, MANIFEST):
-        with (draft / name).open("rb+") as stream:
-            os.fsync(stream.fileno())
+    seal(draft / MANIFEST)
     patiently(os.rename, draft, draft.parent / PENDING)
     _finish_pending(draft.parent)
 

@@ -59,7 +59,7 @@ WORDS = Kind(
     result="toy:Words",
     compare="toy:compare_words",
     help="Compare words.",
-    options=[Option("--ignore", "WORD", "Leave out one word.")],
+    options=[Option("--ignore", "WORD", "Leave out one word.", short="-i")],
     detect=lambda peek: peek.head.startswith(b"words"),
 )
 
@@ -74,7 +74,7 @@ def pair(tmp_path, monkeypatch):
 
 def test_a_new_kind_gets_a_command(pair, cli):
     assert "Compare words." in cli("--help")[1]
-    code, out, _ = cli("words", *pair, "--ignore", "left", "--json-out", "-")
+    code, out, _ = cli("words", *pair, "-i", "left", "--json-out", "-")
     assert (code, json.loads(out)["odd"]) == (1, ["right"])
     assert "takes 2 inputs, or one export" in cli("words", pair[0])[2]
 
@@ -139,6 +139,8 @@ def test_a_bad_value_names_its_flag(cli, tmp_path):
         ("it's short (--allow-gaps passes it)", "it's short (allow_gaps=True passes it)"),
         ("try --pattern 'a --b' or --tick NAME", "try pattern='a --b' or tick=NAME"),
         ("line 3, 'run --fast', needs --pattern", "line 3, 'run --fast', needs pattern="),
+        ("as in --bind player=Player.", "as in bind={'player': 'Player'}."),
+        ("-- '" + " 'a'b" * 60, None),
         ("in 'say 'hi' --loud'", None),
         ("it failed:\n  unknown option --fast", None),
         ("run `game --seed 1`", None),
