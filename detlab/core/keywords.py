@@ -45,7 +45,7 @@ def _as_keyword(found: re.Match[str]) -> str:
     if re.fullmatch(r"""['"].*|[\d.]+|[A-Z]{2,}""", word):
         return f"{keyword}={word}"
     if entry := re.fullmatch(r"(\w+)=(\w+)", word):
-        return f"{keyword}={dict([entry.groups()])}"
+        return f"{keyword}={{{entry[1]!r}: {entry[2]!r}}}"
     if any(word in metavar.split("|") for metavar in metavars):
         return f"{keyword}={word!r}"
     return f"{keyword}={rest}"
