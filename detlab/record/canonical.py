@@ -16,7 +16,11 @@ _TO_BYTE = {ord(c): b for b in range(0x80, 0xA0) for c in bytes([b]).decode("cp1
 
 
 def canonical_json(value: Any) -> str:
-    """Sorted keys, no white space, float32 numbers and cp1252 bytes, with a final line end."""
+    r"""`value` with sorted keys, no white space, float32 numbers, cp1252 bytes and a line end.
+
+    >>> dl.record.canonical_json({"b": 0.1, "a": (1, True)})
+    '{"a":[1,true],"b":0.100000001}\n'
+    """
     return _text(value) + "\n"
 
 

@@ -5,6 +5,7 @@ import copy
 import ctypes
 import mmap
 import random
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from detlab.record.emit import ByReference, SimpleCType
 
 _CTYPES = (ctypes.Structure, ctypes.Union, ctypes.Array, SimpleCType)
 _PLAIN_BUFFERS = (bytearray, memoryview, np.ndarray)
+_MOST_FRAMES = 50_000
 _IMMUTABLE = frozenset({int, float, bool, str, bytes, type(None)})
 
 
@@ -110,6 +112,18 @@ def _copied(value: Any, copies: dict[int, Any]) -> Any:
 
 
 def private_copy(arguments: Sequence[Any]) -> list[Any]:
+    try:
+        return _private_copy(arguments)
+    except RecursionError:  # deepcopy takes a few frames for each link of a chain of neighbours
+        limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _MOST_FRAMES))
+    try:
+        return _private_copy(arguments)
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def _private_copy(arguments: Sequence[Any]) -> list[Any]:
     """A deep copy in which buffers that overlap still overlap in the same way."""
     targets = [pointee(value) for value in arguments if type(value) not in _IMMUTABLE]
     groups = _overlapping(targets)

@@ -1,13 +1,9 @@
 """Wraps an original and its reimplementation as a hook, and logs each call in trace format 1."""
 
 import functools
-import inspect
-import itertools
 import json
 import threading
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -16,49 +12,69 @@ import msgspec
 
 from detlab.core.errors import UsageError, did_you_mean, os_errors
 from detlab.core.source import PathLike
-from detlab.judge.tolerance import Overrides, Policies
+from detlab.judge.tolerance import Overrides
 from detlab.record import emit
-from detlab.record.memory import guard_bytes, pointee, private_copy, shares_memory, undeclared_runs
-from detlab.traces.format.decode import decode_valid
+from detlab.record.hook import Finder, Hook, Shared
+from detlab.record.values import Classes, Encoder
 from detlab.traces.format.meta import Claim, Unmodelled
-from detlab.traces.format.schema import Call
-from detlab.traces.pairing.walk import Walker
 
 MODES = ("trace", "compare", "replace")
-MOST_LISTED_WRITES = 16
-_LIVE_STATE = "the region {!r} is live state: reach it from an argument, and not through a pointer"
-
-Finder = Callable[..., Mapping[str, Any]]
 
 
 def complete(why: str) -> Claim:
-    """The hook's regions are every word that the original writes."""
+    """Claim that a hook's regions are every word that the original writes, and say `why`.
+
+    >>> dl.record.complete("a pure function").state
+    'complete'
+    """
     return Claim("complete", why)
 
 
 def partial(*effects: Unmodelled, why: str = "") -> Claim:
-    """The original also does these things, which the hook does not compare."""
+    """Admit that the original also has `effects` that the hook does not compare, and say `why`.
+
+    >>> dl.record.partial(dl.record.unmodelled("plays a sound", "low")).state
+    'partial'
+    """
     if not effects or not all(isinstance(effect, Unmodelled) for effect in effects):
         raise UsageError("partial() takes one or more record.unmodelled(...)")
     return Claim("partial", why, list(effects))
 
 
 def unmodelled(what: str, risk: str, why: str = "", mitigation: str = "") -> Unmodelled:
+    """One effect for `partial`: `what` it is, and its `risk` of "low", "medium" or "high".
+
+    `why` says what keeps it from being compared, and `mitigation` what checks it instead.
+
+    >>> dl.record.unmodelled("posts an event", "high", mitigation="guard:player").risk
+    'high'
+    """
     if risk not in ("low", "medium", "high"):
         raise UsageError(f"risk must be 'low', 'medium' or 'high', not {risk!r}")
     return Unmodelled(what, risk, why, mitigation)  # type: ignore[arg-type]
 
 
-class _Thread(threading.local):
-    depth = 0
-    in_ours = False
-    """Set while ours runs on its copy. Hooks that it calls then go straight to their own ours."""
-
-
 class Recorder:
-    """One log. Declare every hook before the first call, since `meta` is the first line."""
+    """Writes a trace to `path`. Declare every hook before the first call of any.
 
-    def __init__(self, path: PathLike, *, mode: str = "compare", build: str = "") -> None:
+    In the `mode` "compare" both sides run, in "trace" only the original, and in "replace" only
+    ours. `build` is a label for reports. `classes` maps a class of the port, or its name, to the
+    original's that it stands for, as in `{port.Hit: "Attack"}`.
+
+    >>> with dl.record.Recorder("run.jsonl") as log:
+    ...     half = log.hook(
+    ...         "half", lambda n: int(n / 2), lambda n: n // 2, coverage=dl.record.complete("pure")
+    ...     )
+    ...     half(3), half(-3)
+    (1, -1)
+    >>> dl.compare_trace("run.jsonl").diffs[["call_id", "orig", "ours"]].values.tolist()
+    [[1, '-1', '-2']]
+    """
+
+    def __init__(
+        self, path: PathLike, *, mode: str = "compare", build: str = "", classes: Classes = None
+    ) -> None:
+        self._shared, self._lock = Shared(self._write, Encoder(classes)), threading.RLock()
         self._mode, self._path = _checked_mode(mode), Path(path).expanduser()
         started = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
         self._hooks: dict[str, Any] = {}
@@ -66,8 +82,6 @@ class Recorder:
         self._meta |= {"inline_max": emit.INLINE_MAX, "hooks": self._hooks}
         with os_errors("write", path):
             self._file = self._path.open("wb")
-        self._lock, self._ids = threading.RLock(), itertools.count()
-        self._thread, self._epoch = _Thread(), time.perf_counter_ns()
 
     def hook(
         self,
@@ -82,11 +96,25 @@ class Recorder:
         returns: Any = None,
         **policy: Any,
     ) -> Callable[..., Any]:
-        """A function to call in the original's place.
+        """A function to call in place of `original`, which logs each call under `name`.
 
+        `ours` is the port, and `coverage` is `record.complete(...)` or `record.partial(...)`.
         `regions` and `guards` take the call's arguments, and give names to the state to compare
-        and to the buffers to watch. `returns` is the result's type, as `"f32"` or a ctypes type.
-        `policy` is any of `ftol`, `ftol_kind`, `ptr` and `unordered`.
+        and to the buffers to watch. `mode` overrides the recorder's. `returns` is the result's
+        type, as `"f32"` or a ctypes type. `policy` is any of `ftol`, `ftol_kind`, `ptr` and
+        `unordered`.
+
+        >>> with dl.record.Recorder("run.jsonl") as log:
+        ...     sort = log.hook(
+        ...         "sort",
+        ...         list.sort,
+        ...         list.reverse,
+        ...         coverage=dl.record.complete("it changes only the list"),
+        ...         regions=lambda cards: {"cards": cards},
+        ...     )
+        ...     sort([2, 3, 1])
+        >>> dl.compare_trace("run.jsonl").diffs.path.tolist()
+        ['side.cards.after.v[1]', 'side.cards.after.v[2]']
         """
         mode = _checked_mode(mode or self._mode)
         if not isinstance(coverage, Claim) or coverage.state == "unstated":
@@ -97,26 +125,15 @@ class Recorder:
             raise UsageError(f"{name}: {mode} mode needs {'ours' if original else 'the original'}")
         returns = returns or getattr(original, "restype", None)
         tag = returns if isinstance(returns, str) else emit.tag_of(returns)
-        if tag not in (tags := [None, *emit.RANGES, "f32", "f64", "bool", "str", "wstr"]):
+        if tag not in (tags := [None, *emit.RANGES, "f32", "f64", "str", "wstr"]):
             raise UsageError(
                 f"returns: unknown type {tag!r}{did_you_mean(str(tag), map(str, tags[1:]))}"
             )
         overrides = Overrides.parse({name: policy})
         self._hooks[name] = overrides.entries[name] | {"coverage": msgspec.to_builtins(coverage)}
-        names = _parameter_names(original) or _parameter_names(ours)
-        tags = [emit.tag_of(ctype) for ctype in getattr(original, "argtypes", None) or ()]
-        hook = _Hook(
-            self,
-            name,
-            mode,
-            original,
-            ours,
-            regions,
-            guards,
-            tag,
-            names,
-            tags,
-            overrides.over({}),
+        complete, policies = coverage.state == "complete", overrides.over({})
+        hook = Hook(
+            self._shared, name, mode, original, ours, regions, guards, tag, complete, policies
         )
 
         @functools.wraps(ours or original)  # type: ignore[arg-type]
@@ -137,6 +154,10 @@ class Recorder:
                 self._file.flush()  # a crash must leave whole lines
 
     def close(self) -> None:
+        """Close the log, as the end of a `with` block does. Each call is already on disk.
+
+        >>> dl.record.Recorder("run.jsonl").close()
+        """
         with self._lock:
             if not self._file.closed:
                 self._write("")
@@ -153,175 +174,3 @@ def _checked_mode(mode: str) -> str:
     if mode not in MODES:
         raise UsageError(f"unknown mode {mode!r}{did_you_mean(str(mode), MODES)}")
     return mode
-
-
-def _parameter_names(function: Any) -> list[str]:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-
-
-def _failure(what: str, error: BaseException) -> str:
-    return f"{what}: {type(error).__name__}: {error}"[:1000]
-
-
-def _found(finder: Finder | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    return {str(k): pointee(v) for k, v in finder(*args, **kwargs).items()} if finder else {}
-
-
-def _typed(regions: Mapping[str, Any]) -> dict[str, str]:
-    return {name: emit.typed(value) for name, value in regions.items()}
-
-
-@dataclass
-class _Hook:
-    recorder: Recorder
-    name: str
-    mode: str
-    original: Any
-    ours: Any
-    regions: Finder | None
-    guards: Finder | None
-    returns: str | None
-    argument_names: list[str]
-    argument_tags: list[str | None]
-    policies: Policies
-
-    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        recorder, thread = self.recorder, self.recorder._thread
-        if thread.in_ours:
-            return (self.ours or self.original)(*args, **kwargs)
-        head = (
-            f'{{"ts":{(time.perf_counter_ns() - recorder._epoch) // 1000},'
-            f'"hook":{emit.quote(self.name)},"mode":"{self.mode}","call_id":{next(recorder._ids)},'
-            f'"thread":{threading.get_native_id()},"depth":{thread.depth},'
-            f'"args":[{self._arguments(args, kwargs)}]'
-        )
-        try:
-            finish = self._prepare(head, args, kwargs)
-        except Exception as error:
-            finish, fault = None, _failure("the snapshot failed", error)
-        thread.depth += 1
-        try:
-            result = (self.ours if self.mode == "replace" else self.original)(*args, **kwargs)
-        except BaseException as error:
-            who = "ours" if self.mode == "replace" else "the original"
-            recorder._write(_uncaptured(head, _failure(f"{who} raised", error)))
-            raise
-        finally:
-            thread.depth -= 1
-        try:
-            line = finish(result) if finish else _uncaptured(head, fault)
-        except Exception as error:
-            line = _uncaptured(head, _failure("the capture failed", error))
-        recorder._write(line)
-        return result
-
-    def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
-        tags, names = (
-            itertools.chain(s, itertools.repeat(None))
-            for s in (self.argument_tags, self.argument_names)
-        )
-        texts = list(map(emit.typed_argument, tags, names, args))
-        return ",".join(texts + [emit.typed_argument(None, *item) for item in kwargs.items()])
-
-    def _result(self, value: Any) -> str:
-        return (
-            "null"
-            if value is None and self.returns != "ptr"
-            else emit.typed_as(self.returns, value)
-        )
-
-    def _prepare(
-        self, head: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Callable[[Any], str]:
-        """Take the snapshots. Gives the function that makes the record from the live result."""
-        regions, guards = _found(self.regions, args, kwargs), _found(self.guards, args, kwargs)
-        befores = _typed(regions)
-        watched = {name: guard_bytes(name, buffer) for name, buffer in guards.items()}
-        if self.mode == "compare":
-            copies = private_copy([*args, *kwargs.values()])
-            our_args, our_kwargs = (
-                copies[: len(args)],
-                dict(zip(kwargs, copies[len(args) :], strict=True)),
-            )
-            for name, region in _found(self.regions, our_args, our_kwargs).items():
-                if shares_memory(regions.get(name), region):
-                    raise UsageError(_LIVE_STATE.format(name))
-
-        def finish(result: Any) -> str:
-            # Found again, because a region may be a plain number or may have been rebound.
-            live = _found(self.regions, args, kwargs)
-            ret, afters = self._result(result), _typed(live)
-            side = ",".join(
-                f'{emit.quote(name)}:{{"before":{befores.get(name, "null")},"after":{after}}}'
-                for name, after in afters.items()
-            )
-            line, tail = f'{head},"ret":{ret},"side":{{{side}}}', _coverage(guards, watched, live)
-            if self.mode != "compare":
-                return f"{line}{tail}}}\n"
-            # Had the original's writes reached ours' copy, an empty port would agree with it.
-            written = {
-                name: befores.get(name) for name in afters if afters[name] != befores.get(name)
-            }
-            self._require_unchanged(written, our_args, our_kwargs)
-            try:
-                our_ret, our_afters = self._run_ours(our_args, our_kwargs)
-            except (Exception, SystemExit) as error:
-                err = emit.quote(_failure("ours raised", error))
-                return f'{line},"diverged":true,"diff":[]{tail},"err":{err}}}\n'
-            if our_afters != afters:
-                self._require_unchanged(afters, args, kwargs)
-            side = ",".join(f'{emit.quote(n)}:{{"after":{text}}}' for n, text in our_afters.items())
-            line += f',"ours":{{"ret":{our_ret},"side":{{{side}}}}}'
-            diverged = (ret, afters) != (our_ret, our_afters) and self._diverges(line + "}")
-            return f'{line},"diverged":{"true" if diverged else "false"},"diff":[]{tail}}}\n'
-
-        return finish
-
-    def _require_unchanged(
-        self, known: Mapping[str, str | None], args: Sequence[Any], kwargs: dict[str, Any]
-    ) -> None:
-        """One side's regions must still be as `known` once the other side has run."""
-        regions = _found(self.regions, args, kwargs) if known else {}
-        for name, text in known.items():
-            if (emit.typed(regions[name]) if name in regions else None) != text:
-                raise UsageError(_LIVE_STATE.format(name))
-
-    def _run_ours(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[str, dict[str, str]]:
-        self.recorder._thread.in_ours = True
-        try:
-            return self._result(self.ours(*args, **kwargs)), _typed(
-                _found(self.regions, args, kwargs)
-            )
-        finally:
-            self.recorder._thread.in_ours = False
-
-    def _diverges(self, line: str) -> bool:
-        call, walker = decode_valid(line.encode(), Call), Walker(self.policies)
-        walker.outputs(call, call.ours)
-        return walker.any_failure()
-
-
-def _uncaptured(head: str, err: str) -> str:
-    return f'{head},"ret":null,"side":{{}},"err":{emit.quote(err)}}}\n'
-
-
-def _coverage(guards: dict[str, Any], befores: dict[str, bytes], regions: dict[str, Any]) -> str:
-    if not guards:
-        return ""
-    runs = [
-        (name, run)
-        for name, buffer in guards.items()
-        for run in undeclared_runs(
-            buffer, befores[name], guard_bytes(name, buffer), regions.values()
-        )
-    ]
-    listed = ",".join(
-        f'{{"region":{emit.quote(name)},"off":{start},"len":{stop - start}}}'
-        for name, (start, stop) in runs[:MOST_LISTED_WRITES]
-    )
-    names = ",".join(map(emit.quote, guards))
-    return f',"coverage":{{"guards":[{names}],"undeclared":[{listed}],"n":{len(runs)}}}'

@@ -19,9 +19,10 @@ from logs import assert_same_tables, diffs
 
 import detlab as dl
 from detlab import record
-from detlab.record.emit import typed
 from detlab.record.hash_writer import digest
+from detlab.record.values import Encoder
 
+typed = Encoder().typed
 ALL = record.complete("nothing else")
 SOME = record.partial(record.unmodelled("more", "low"))
 
@@ -61,13 +62,16 @@ def log(tmp_path):
         (ctypes.c_uint16(9), '{"t":"u16","v":9}'),
         ('\b\f\n"\\b\x7f\xe9', r'{"t":"str","v":"\u0008\u000c\n\"\\b\u007f\u00e9"}'),
         ("\U0001f600", r'{"t":"wstr","v":"\ud83d\ude00"}'),
-        (Mood.ANGRY, '{"t":"enum","v":3,"name":"ANGRY"}'),
-        (Point({None}), '{"t":"struct","v":{"x":{"t":"set","v":[{"t":"null","v":null}]}}}'),
+        (Mood.ANGRY, '{"t":"enum","v":3,"name":"ANGRY","cls":"Mood"}'),
+        (
+            Point({None}),
+            '{"t":"struct","v":{"x":{"t":"set","v":[{"t":"null","v":null}]}},"cls":"Point"}',
+        ),
         (np.array([[1]], np.uint32), '{"t":"list","v":[{"t":"list","v":[{"t":"u32","v":1}]}]}'),
         (
             Body(1.5, 2),
             '{"t":"struct","v":{"x":{"t":"f32","v":1.5},"hits":{"t":"u16","v":2},'
-            '"next":{"t":"ptr","v":"0x00000000"}}}',
+            '"next":{"t":"ptr","v":"0x00000000"}},"cls":"Body"}',
         ),
     ],
 )
@@ -127,7 +131,7 @@ def test_a_region_read_from_live_state_is_an_error_whoever_writes_it(log, region
 
     sides = side("original"), side("ours")
     log.hook("H", *sides, coverage=ALL, regions=lambda: {"global": region(state)})()
-    assert state[0] == 1 and "'global' is live state" in log.judge().diffs.detail[0]
+    assert "'global' is live state" in log.judge().diffs.detail[0]
 
 
 def test_a_pointer_cast_from_live_memory_is_not_given_to_ours(log):

@@ -1,0 +1,361 @@
+"""Objects and containers as typed values, in time and space that grow with their number.
+
+A value is written as a tree. One whose shared references would blow that up, or that has a cycle,
+is written as a graph: its objects in a list, each once, and references to their positions.
+"""
+
+import ctypes
+import dataclasses
+import enum
+import hashlib
+import math
+import random
+import sys
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable, Mapping
+from types import BuiltinFunctionType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from detlab.core.errors import UsageError
+from detlab.record import emit
+
+Classes = Mapping[type | str, type | str] | None
+"""The port's classes, each with the original's that it stands for."""
+
+GRAPH = "(graph)"
+LITERAL_KEYS = "[literal]"
+"""Ends the class of a dict whose keys are numbers, tuples and the like, spelled as in Python."""
+
+_MOST_ELEMENTS = 4096
+_MOST_DEPTH = 90
+_SMALL = 256
+_SPARE = 1 << 16
+
+_Encode = Callable[[Any, "Walk"], str]
+
+
+class _Tangled(Exception):
+    pass
+
+
+class Encoder:
+    def __init__(self, classes: Classes = None) -> None:
+        if not isinstance(classes, Mapping | None) or not all(
+            isinstance(kind, type | str) for pair in (classes or {}).items() for kind in pair
+        ):
+            raise UsageError('classes: expected classes or names, as in {port.Hit: "Attack"}')
+        self.names = {own: getattr(to, "__name__", to) for own, to in (classes or {}).items()}
+
+    def typed(self, value: Any, tag: str | None = None, spare: int = 0) -> str:
+        """`tag` is a declared type. `spare` lets a tree repeat that much more text."""
+        if tag and (text := emit.declared(tag, value)):
+            return text
+        if leaf := emit.leaf_encoder(type(value)):
+            return leaf(value)
+        try:
+            return _Tree(self.names, _SPARE + spare).compound(value)
+        except (_Tangled, RecursionError):
+            return _Graph(self.names).whole(value)
+
+    def argument(self, tag: str | None, name: str | None, value: Any) -> str:
+        """One that cannot be recorded shows as its address."""
+        try:
+            text = self.typed(value, tag)
+        except Exception:
+            text = emit.scalar("ptr", id(value))
+        # In `bytes`, n is the length.
+        return text if text.startswith('{"t":"bytes"') else emit.with_key(text, "n", name)
+
+
+class Walk:
+    """Writes every member in its place."""
+
+    def __init__(self, names: Mapping[Any, Any]) -> None:
+        self.names = names
+
+    def name_of(self, value: Any) -> str:
+        kind = type(value)
+        return str(self.names.get(kind) or self.names.get(kind.__name__, kind.__name__))
+
+    def text(self, value: Any) -> str:
+        leaf = emit.leaf_encoder(type(value))
+        return leaf(value) if leaf else self.compound(value)
+
+    def compound(self, value: Any) -> str:
+        return _encoder(type(value))(value, self)
+
+    def record(self, fields: Iterable[tuple[str, Any]], cls: str | None = None) -> str:
+        return emit.record([(name, self.text(member)) for name, member in fields], cls)
+
+    def unordered(self, members: Iterable[Any]) -> list[str]:
+        return sorted(map(self.text, members))
+
+
+class _Tree(Walk):
+    """Gives up once it has repeated far more text than its distinct objects account for."""
+
+    def __init__(self, names: Mapping[Any, Any], spare: int) -> None:
+        self.names, self._spare, self._depth = names, spare, 0
+        # With the object, so that no other takes its id.
+        self._seen: dict[int, tuple[str, Any]] = {}
+
+    def compound(self, value: Any) -> str:
+        if known := self._seen.get(id(value)):
+            self._spare -= max(len(known[0]) - _SMALL, 0)
+            if self._spare < 0:
+                raise _Tangled
+            return known[0]
+        if self._depth == _MOST_DEPTH:  # which is also where a cycle ends
+            raise _Tangled
+        self._depth += 1
+        text = _encoder(type(value))(value, self)
+        self._depth -= 1
+        self._seen[id(value)] = text, value
+        self._spare += _SMALL
+        return text
+
+
+class _Outline(Walk):
+    """Writes one level, which is all of a value that does not nest."""
+
+    nests = False
+
+    def compound(self, value: Any) -> str:
+        if isinstance(value, enum.Enum):
+            return super().compound(value)
+        self.nests = True
+        return "?"
+
+
+class _Graph(Walk):
+    """Numbers objects breadth first, in an order that no address or field order decides."""
+
+    def __init__(self, names: Mapping[Any, Any]) -> None:
+        self.names = names
+        self._objects: list[Any] = []
+        self._references: dict[int, str] = {}
+
+    def whole(self, value: Any) -> str:
+        root = self.compound(value)
+        objects = [Walk.compound(self, member) for member in self._objects]  # it grows meanwhile
+        return emit.record([("root", root), ("objects", emit.container("list", objects))], GRAPH)
+
+    def compound(self, value: Any) -> str:
+        if id(value) not in self._references:
+            text = Walk.compound(outline := _Outline(self.names), value)
+            if not outline.nests and len(text) <= _SMALL:
+                return text
+            reference = emit.scalar("enum", len(self._objects))
+            self._references[id(value)] = emit.with_key(reference, "cls", "(reference)")
+            self._objects.append(value)
+        return self._references[id(value)]
+
+    def record(self, fields: Iterable[tuple[str, Any]], cls: str | None = None) -> str:
+        return super().record(sorted(fields, key=lambda field: field[0]), cls)
+
+    def unordered(self, members: Iterable[Any]) -> list[str]:
+        def outline(member: Any) -> str:
+            if emit.leaf_encoder(type(member)) or id(member) in self._references:
+                return ""
+            return Walk.compound(_Outline(self.names), member)
+
+        return super().unordered(sorted(members, key=outline))
+
+
+@emit.per_type
+def _encoder(kind: Any) -> _Encode:
+    def among(*bases: Any) -> bool:
+        return issubclass(kind, bases)
+
+    if among(enum.Enum):
+        return _enum
+    if among(np.ndarray):
+        return _array
+    if among(np.void):
+        return lambda v, walk: (
+            walk.record((n, v[n]) for n in v.dtype.names) if v.dtype.names else emit.blob(v)
+        )
+    if among(emit.ByReference):
+        return lambda value, walk: walk.text(value._obj)
+    if among(emit.SimpleCType):
+        tag = emit.tag_of(kind)
+        return lambda value, walk: emit.declared(tag, value.value) or walk.text(value.value)
+    if among(ctypes.Structure):
+        return _structure(kind)
+    if among(ctypes.Array):
+        return _ctypes_array(kind)
+    if among(random.Random):
+        return _twister
+    if among(np.random.RandomState):
+        return lambda value, walk: walk.record(value.get_state(legacy=False).items())
+    if among(tuple) and hasattr(kind, "_fields"):
+        return _with_attributes(lambda v, walk: walk.record(v._asdict().items(), walk.name_of(v)))
+    if among(OrderedDict):
+        return _with_attributes(lambda value, walk: _sequence(value, walk, value.items()))
+    if among(Mapping):
+        return _with_attributes(_mapping) if among(dict) else _mapping
+    if among(list, tuple, deque):
+        return _with_attributes(lambda value, walk: _sequence(value, walk, value))
+    if among(set, frozenset):
+        return _with_attributes(
+            lambda v, walk: emit.container("set", walk.unordered(v), subclass_name(v, walk))
+        )
+    return _plain_object
+
+
+@emit.per_type
+def _is_standard(kind: Any) -> bool:
+    """A class that a standard module only made, as `make_dataclass` does, is not found there."""
+    found = getattr(sys.modules.get(kind.__module__), kind.__name__, None)
+    return found is kind and kind.__module__.partition(".")[0] in sys.stdlib_module_names
+
+
+def subclass_name(value: Any, walk: Walk) -> str | None:
+    """The name of a container's class, unless it is one of Python's own."""
+    return None if _is_standard(type(value)) else walk.name_of(value)
+
+
+def _sequence(value: Any, walk: Walk, members: Iterable[Any]) -> str:
+    return emit.container("list", [walk.text(m) for m in members], subclass_name(value, walk))
+
+
+def _enum(value: enum.Enum, walk: Walk) -> str:
+    if type(value.value) is int:
+        text = emit.with_key(emit.scalar("enum", value.value), "name", str(value.name))
+    else:
+        text = emit.scalar("str", str(value.name))
+    return emit.with_key(text, "cls", walk.name_of(value))
+
+
+def _array(value: Any, walk: Walk) -> str:
+    walk = walk if value.dtype.hasobject else Walk(walk.names)
+    if isinstance(value, np.ma.MaskedArray):
+        return walk.record([("data", value.data), ("mask", np.ma.getmaskarray(value))])
+    if value.dtype == np.uint8 and value.ndim == 1:
+        return emit.blob(value.tobytes())
+    if not value.ndim:
+        return walk.text(value[()])
+    if value.dtype.hasobject or value.size <= _MOST_ELEMENTS:
+        return emit.container("list", [walk.text(member) for member in np.asarray(value)])
+    fields = {"dtype": str(value.dtype), "shape": value.shape, "data": value.tobytes()}
+    return walk.record(fields.items())
+
+
+def _field_encoder(kind: Any, name: str, ctype: Any) -> _Encode:
+    """Takes the whole struct, since ctypes hands over some fields with part of their value lost."""
+    offset, element = getattr(kind, name).offset, getattr(ctype, "_type_", None)
+    if issubclass(ctype, ctypes.Array) and element in (ctypes.c_char, ctypes.c_wchar):
+        tag, zero = ("str", b"\0") if element is ctypes.c_char else ("wstr", "\0")
+        return lambda value, _: emit.scalar(tag, ctype.from_buffer(value, offset)[:].rstrip(zero))
+    if element == "g":
+        return lambda value, walk: walk.text(ctype.from_buffer(value, offset))
+    own = emit.tag_of(ctype)
+    return lambda v, walk: emit.declared(own, member := getattr(v, name)) or walk.text(member)
+
+
+def _structure(kind: Any) -> _Encode:
+    declared = [(b, *f[:2]) for b in reversed(kind.__mro__) for f in vars(b).get("_fields_", ())]
+    fields = [(name, _field_encoder(base, name, ctype)) for base, name, ctype in declared]
+
+    def encoded(value: Any, walk: Walk) -> str:
+        inside = Walk(walk.names)
+        return emit.record(
+            [(n, encode(value, inside)) for n, encode in fields], walk.name_of(value)
+        )
+
+    return encoded
+
+
+def _ctypes_array(kind: Any) -> _Encode:
+    if kind._type_ in (ctypes.c_char, ctypes.c_ubyte) or kind._length_ > _MOST_ELEMENTS:
+        return lambda value, _: emit.blob(value)
+    if kind._type_ is ctypes.c_longdouble:
+        return lambda value, walk: _array(np.frombuffer(value, np.longdouble), walk)
+    tag = emit.tag_of(kind._type_)
+    return lambda value, walk: emit.container(
+        "list", [emit.declared(tag, member) or Walk(walk.names).text(member) for member in value]
+    )
+
+
+def _twister(generator: random.Random, walk: Walk) -> str:
+    """With its attributes, where a subclass keeps a generator of its own."""
+    *words, index = random.Random.getstate(generator)[1]
+    state = {"mt": np.array(words, np.uint32).tobytes(), "mti": index}
+    return walk.record((state | _attributes(generator)).items())
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    """Those in `__dict__` and in `__slots__`."""
+    state: Any = object.__getstate__(value)
+    own, slots = state if isinstance(state, tuple) else (state, None)
+    return {**(own or {}), **(slots or {})}
+
+
+def _with_attributes(encode: _Encode) -> _Encode:
+    """A container's subclass may hold more than its members."""
+
+    def encoded(value: Any, walk: Walk) -> str:
+        if type(value).__module__ == "builtins" or not (more := _attributes(value)):
+            return encode(value, walk)
+        parts = [("members", encode(value, walk)), ("attributes", walk.record(more.items()))]
+        return emit.record(parts, walk.name_of(value))
+
+    return encoded
+
+
+def _is_literal(key: Any) -> bool:
+    if type(key) is tuple:
+        return all(type(member) is str or _is_literal(member) for member in key)
+    finite = type(key) is float and math.isfinite(key)
+    return finite or type(key) in (int, bool, bytes, type(None)) or isinstance(key, np.integer)
+
+
+def named_members(value: Mapping[Any, Any], walk: Walk) -> tuple[dict[str, Any], str] | None:
+    """A dict by the text of its keys, and a class that says what that text leaves out.
+
+    None if the keys' text does not tell them apart, or holds an address.
+    """
+    cls = subclass_name(value, walk) or "dict"
+    if all(type(key) in (str, np.str_) for key in value):
+        return dict(value), cls
+    keys = {}
+    for key in value:
+        text, own = str(key), type(key).__name__
+        keys[walk.name_of(key) + text.removeprefix(own) if text.startswith(own) else text] = key
+    if len(keys) < len(value) or any(" at 0x" in n for n, k in keys.items() if type(k) is not str):
+        return None
+    members = dict(zip(keys, value.values(), strict=True))
+    if all(map(_is_literal, value)):
+        return members, cls + LITERAL_KEYS
+    typed = [(name, _key_text(keys[name], walk)) for name in sorted(keys)]
+    digest = hashlib.blake2b(emit.record(typed).encode(), digest_size=8).hexdigest()
+    return members, f"{cls}[keys {digest}]"
+
+
+def _key_text(key: Any, walk: Walk) -> str:
+    """A date, a path or a class hides its state, but its `repr` tells all."""
+    kind = type(key)
+    opaque = _is_standard(kind) and not emit.leaf_encoder(kind) and _encoder(kind) is _plain_object
+    return repr(key) if opaque else walk.text(key)
+
+
+def _mapping(value: Mapping[Any, Any], walk: Walk) -> str:
+    if named := named_members(value, walk):
+        return walk.record(named[0].items(), named[1])
+    return emit.container(
+        "set", walk.unordered(value.items()), subclass_name(value, walk) or "dict"
+    )
+
+
+def _plain_object(value: Any, walk: Walk) -> str:
+    # A base that is written in C keeps state where no attribute shows it.
+    kind = type(value)
+    bases = [base for base in kind.__mro__[:-1] if base is not SimpleNamespace]
+    made_in_c = any(isinstance(vars(base).get("__new__"), BuiltinFunctionType) for base in bases)
+    hidden = made_in_c or kind.__module__ == "builtins"
+    state = {} if hidden else _attributes(value)
+    if hidden or not (state or hasattr(value, "__dict__") or dataclasses.is_dataclass(value)):
+        raise UsageError(f"a {kind.__name__} cannot be recorded: its state is hidden")
+    return walk.record(state.items(), walk.name_of(value))
