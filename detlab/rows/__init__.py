@@ -1,0 +1,1 @@
+"""Compares any two tables, text logs or call sequences, row by row."""

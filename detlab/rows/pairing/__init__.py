@@ -1,0 +1,1 @@
+"""Which rows go together, and which of their values differ."""

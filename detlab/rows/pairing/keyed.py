@@ -1,0 +1,87 @@
+"""Pairs rows by their tick and key, in any order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from detlab.core.arrays import Array
+from detlab.core.errors import InputError
+from detlab.core.text import quoted
+from detlab.judge.pairing import ALONE, Pairing
+from detlab.rows.columns import in_threads, joined_on, lacking, mixed, values_of
+from detlab.rows.read.clock import NO_TICK
+from detlab.rows.read.run import BATCH_BYTES, Run
+
+
+def pair_by_key(a: Run, b: Run, key: Sequence[int], *, strict: bool) -> Pairing:
+    """With `strict`, a key that a run repeats within a tick is an error."""
+    partner = _identical(a, b)
+    rows_a = np.flatnonzero(partner == ALONE)
+    if strict:
+        keys, has_key, has_tick = _keys(a, np.arange(len(a)), key)
+        _refuse_repeats(a, np.flatnonzero(has_key), keys[has_key])
+        partner[~has_tick] = ALONE
+        rows_a = np.flatnonzero(partner == ALONE)
+    keys_a = keys[rows_a] if strict else _keys(a, rows_a, key)[0]
+    rows_b = lacking(partner[partner != ALONE], len(b))
+    keys_b, keyed_b, _ = _keys(b, rows_b, key)
+    if strict:
+        shared = has_key & (partner != ALONE)
+        rows = np.append(partner[shared], rows_b[keyed_b])
+        _refuse_repeats(b, rows, np.append(keys[shared], keys_b[keyed_b]))
+    i, j = joined_on(keys_a, keys_b)
+    partner[rows_a[i]] = rows_b[j]
+    paired = np.flatnonzero(partner != ALONE)
+    return Pairing.of((paired, partner[paired]), len(a), len(b))
+
+
+def _identical(a: Run, b: Run) -> Array:
+    """For each row of A, a row of B nearby that has the same bytes, and so the same key."""
+    partner, size = np.full(len(a), ALONE), a.lines.rows_in(BATCH_BYTES)
+
+    def pair(start: int) -> None:
+        x, y = (run.lines.texts.slice(start, size) for run in (a, b))
+        both = min(len(x), len(y))
+        same = np.flatnonzero(values_of(pc.equal(x.slice(0, both), y.slice(0, both))))
+        if 2 * len(same) > both:
+            partner[start + same] = start + same
+            return
+        found = pc.index_in(y, value_set=x)
+        j = np.flatnonzero(values_of(found.is_valid()))[::-1]
+        partner[start + values_of(found)[j].astype(np.int64)] = start + j
+
+    has_ticks = a.clock is None or (a.own_ticks(a.sample) != NO_TICK).mean() > 0.9
+    if a.layout == b.layout and a.layout.style != "text" and has_ticks:
+        in_threads(pair, range(0, min(len(a), len(b)), size))
+    return partner
+
+
+def _keys(run: Run, rows: Array, key: Sequence[int]) -> tuple[Array, Array, Array]:
+    """For each row: a hash of its tick and key, whether it has the key, and its own tick."""
+
+    def of_batch(batch: Array) -> tuple[Array, Array, Array]:
+        words = run.words(batch)
+        found = words.of_forms([form.shape for form in words.forms])
+        has_key = np.zeros(len(batch), bool)
+        for places in map(words.places, key):
+            values, own = np.zeros(len(batch), np.uint64), places >= 0
+            values[own] = words.hashes(places[own])
+            found, has_key = mixed(found, values), has_key | own
+        return found, has_key, run.read_ticks(batch, words) | (run.clock is None)
+
+    parts = in_threads(of_batch, list(run.batches(rows)) or [rows])
+    keys, has_key, has_tick = map(np.concatenate, zip(*parts, strict=True))
+    return mixed(keys, run.ticks(rows)), has_key, has_tick
+
+
+def _refuse_repeats(run: Run, rows: Array, keys: Array) -> None:
+    ordered = np.sort(keys)
+    if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+        among = np.flatnonzero(np.isin(keys, repeated))
+        twins = np.sort(rows[keys == keys[among[rows[among].argmin()]]])[:2]
+        first, second = run.lines.numbers(twins).tolist()
+        raise InputError(
+            f"{run.name} line {second} repeats the {'tick and ' * bool(run.clock)}key of line "
+            f"{first}: {quoted(run.lines[int(twins[1])])}; give --key more columns, or leave it out"
+        )

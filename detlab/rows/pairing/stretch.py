@@ -1,0 +1,105 @@
+"""Some consecutive pairs of rows, and what differs in them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from detlab.core.arrays import Array
+from detlab.judge.pairing import ALONE, Pairing
+from detlab.judge.pairs import Pairs
+from detlab.judge.types import NOTE
+from detlab.rows.columns import picked, values_of
+from detlab.rows.pairing.cells import unequal_values
+from detlab.rows.pairing.numbers import as_numbers
+from detlab.rows.read.forms import WHOLE_ROW
+from detlab.rows.read.run import Run
+
+
+@dataclass
+class Cells:
+    """The values that are not identical, and one entry for each row that has no partner."""
+
+    pairs: Pairs
+    a: pa.Array
+    b: pa.Array
+
+    @classmethod
+    def of_rows(cls, rows: Array) -> "Cells":
+        size, nothing = len(rows), pa.nulls(len(rows), pa.large_binary())
+        fields, kinds = np.full(size, WHOLE_ROW, np.int32), np.full(size, NOTE, np.uint8)
+        return cls(Pairs(rows, fields, kinds, *np.zeros((2, size), np.uint64)), nothing, nothing)
+
+    @classmethod
+    def concat(cls, parts: Sequence["Cells"]) -> "Cells":
+        a, b = (pa.concat_arrays([getattr(part, side) for part in parts]) for side in "ab")
+        return cls(Pairs.concat([part.pairs for part in parts]), a, b)
+
+    def take(self, chosen: Array) -> "Cells":
+        return Cells(self.pairs.take(chosen), picked(self.a, chosen), picked(self.b, chosen))
+
+
+@dataclass(eq=False)
+class Stretch:
+    a: Run
+    b: Run
+    rows: Pairing
+    identical: bool = False
+    """Known to have the same bytes on both sides."""
+    given_up: bool = False
+    """No alignment was found, so its rows are paired by their place."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def _same_bytes(self) -> Array:
+        same = np.full(len(self), self.identical)
+        if not self.identical and self.a.layout == self.b.layout:
+            paired = np.flatnonzero((self.rows.a != ALONE) & (self.rows.b != ALONE))
+            x, y = self.a.lines.take(self.rows.a[paired]), self.b.lines.take(self.rows.b[paired])
+            same[paired] = values_of(pc.equal(x.texts, y.texts))
+        return same
+
+    @cached_property
+    def found(self) -> tuple[Cells, set[int]]:
+        """Its cells, and the fields that are equal in some pair that had to be split."""
+        if self.identical:
+            return Cells.of_rows(np.empty(0, np.int64)), set()
+        alone = (self.rows.a == ALONE) | (self.rows.b == ALONE)
+        whole, split = Cells.of_rows(np.flatnonzero(alone)), np.flatnonzero(~alone & ~self._same_bytes)
+        if not len(split):
+            return whole, set()
+        a, b = self.a, self.b
+        found = unequal_values(a.words(self.rows.a[split]), b.words(self.rows.b[split]), a.fields)
+        singles = [a.fields.names[code] in a.singles & b.singles for code in range(found.field.max(initial=0) + 1)]
+        kind, x, y, same = as_numbers(found.a, found.b, found.in_table, np.array(singles)[found.field])
+        same &= found.in_table
+        for field in np.unique(found.field[same]).tolist():
+            if a.holds_only_numbers(field) and b.holds_only_numbers(field):
+                found.agreed.add(field)
+            else:
+                same[found.field == field] = False
+        cells = Cells(Pairs(split[found.line], found.field, kind, x, y), found.a, found.b)
+        if same.any():
+            cells = cells.take(np.flatnonzero(~same))
+        if len(whole.pairs):
+            cells = Cells.concat([cells, whole])
+            cells = cells.take(np.argsort(cells.pairs.row, kind="stable"))
+        return cells, found.agreed
+
+    def has_agreeing(self, field: int) -> bool:
+        """Whether some pair has this field, and the same value in it."""
+        agreed = self.found[1]
+        while field not in agreed and (more := next(self._fields_of_identical, None)) is not None:
+            agreed |= more
+        return field in agreed
+
+    @cached_property
+    def _fields_of_identical(self) -> Iterator[set[int]]:
+        rows = self.rows.a[self._same_bytes]
+        for batch in (rows[-256:], *self.a.batches(rows[:-256])):
+            yield {token.field for form in self.a.words(batch).forms for token in form.tokens}

@@ -1,0 +1,205 @@
+"""A form is what lines share: their fixed words, and a name for each place that holds a value."""
+
+import json
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detlab.core.arrays import Array
+from detlab.core.text import storable
+from detlab.judge.paths import Key, Path
+
+TIMESTAMP, INDENTATION, PUNCTUATION = "timestamp", "indentation", "punctuation"
+WHOLE_ROW = 0
+"""The field of a row that has no partner. Its path is empty."""
+_MARKS = ("\0", "\1")
+_TOKEN = re.compile(r"[\0\1]|(?:[\w.+\-\x80-\U0010ffff]|::)+|\s+|.", re.ASCII | re.DOTALL)
+_QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|(?<![\w\0])'[^']*'""")
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_STAMP = re.compile(
+    "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +)?"
+    f"(?:{_MONTH} +\0,? +(?:\0 +)?|\0 {_MONTH} \0 +|\0/\0/\0,? +)?"
+    "\1(?: +\1)?(?:[,:]\0)?(?: [AP]M\\b)?"
+)
+_UNITS = frozenset(["ms", "us", "ns", "s", "sec", "secs", "seconds", "msec", "fps"])
+_NO_LABEL = re.compile(r"[-+]?(?:nan|inf|infinity|true|false|null|none)|[-+.:]+", re.IGNORECASE)
+
+
+class Fields:
+    """The fields of both inputs, numbered as they are met."""
+
+    def __init__(self, paths: Sequence[Path] = ()) -> None:
+        self.paths = list(paths) or [Path()]
+        self.names = list(map(str, self.paths))
+        self._codes, self._lock = {name: code for code, name in enumerate(self.names)}, Lock()
+
+    def code(self, path: Path) -> int:
+        with self._lock:
+            if (name := str(path)) not in self._codes:
+                self._codes[name] = len(self.paths)
+                self.paths.append(path)
+                self.names.append(name)
+            return self._codes[name]
+
+    def named(self, name: str) -> int:
+        """The code of a field that has been met."""
+        return self._codes[name]
+
+
+class Token(NamedTuple):
+    field: int
+    fixed: str | None
+    """Its text, or None where the line has a value."""
+
+
+@dataclass(eq=False)
+class Form:
+    tokens: Sequence[Token]
+    style: str
+    """`cells` and `json` are compared name by name, and `text` word by word."""
+    indent: str = ""
+
+    @cached_property
+    def slots(self) -> Array:
+        """The field of each value."""
+        return np.array([token.field for token in self.tokens if token.fixed is None], np.int32)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return [token.fixed or "\0" for token in self.tokens]
+
+    @cached_property
+    def identity(self) -> int:
+        """The same for lines that may well be one row."""
+        return _digest(self.words) if self.style == "text" else 0
+
+    @cached_property
+    def shape(self) -> int:
+        """The same for lines that are at least of one sort."""
+        if self.style != "text":
+            return 0
+        return _digest([self.head, *(w for w in self.words if len(w) == 1 and not w.isalnum())])
+
+    @cached_property
+    def head(self) -> str:
+        """Its first fixed word."""
+        return next((word for word in self.words if word[0].isalpha()), "")
+
+
+def _digest(words: Sequence[str]) -> int:
+    return zlib.crc32(" ".join(words).encode("utf-8", "replace")) + 1
+
+
+def cells_form(names: Sequence[str], fields: Fields) -> Form:
+    return Form([Token(fields.code(Path([name])), None) for name in names], "cells")
+
+
+class _Members(list[tuple[str, Any]]):
+    """An object's members, repeated keys included."""
+
+
+def json_form(skeleton: str, fields: Fields, plain_keys: bool) -> Form | None:
+    """None if the line is no JSON object or array."""
+    try:
+        value = json.loads(skeleton.replace("\0", " 0 "), object_pairs_hook=_Members)
+        leaves = list(_leaves(value, Path(), plain_keys)) if isinstance(value, list) else []
+    except (ValueError, RecursionError):
+        return None
+    tokens = [Token(fields.code(path), fixed) for path, fixed in leaves]
+    whole = sum(token.fixed is None for token in tokens) == skeleton.count("\0")
+    return Form(tokens, "json") if tokens and whole else None
+
+
+def _leaves(value: Any, path: Path, plain: bool = False) -> Iterator[tuple[Path, str | None]]:
+    if not isinstance(value, list):
+        yield path, None
+    elif not value:
+        yield path or Path(["row"]), "{}" if isinstance(value, _Members) else "[]"
+    elif isinstance(value, _Members):
+        seen = Counter[str]()
+        for key, member in value:
+            seen[key] += 1
+            name = storable(key if seen[key] == 1 else f"{key} ({seen[key]})")
+            yield from _leaves(member, path.child(name if plain else Key(name)))
+    else:
+        for index, member in enumerate(value):
+            yield from _leaves(member, path.child(index))
+
+
+def text_form(skeleton: str, fields: Fields) -> Form:
+    """Padding between words is left out, but not inside quotes."""
+    skeleton = skeleton.rstrip(" \t\r\n")
+    body = skeleton.lstrip(" \t")
+    quoted, stamped = _covered(_QUOTED, body), _covered(_STAMP, body)
+    found = [
+        match
+        for match in _TOKEN.finditer(body)
+        if match[0].strip(" \t\r\f\v") or match.start() in quoted
+    ]
+    words = [match[0] for match in found]
+    labels = _labels(words, [match.start() in stamped for match in found])
+    totals = Counter(name for name, word in zip(labels, words, strict=True) if word in _MARKS)
+    places = {name: count() for name, total in totals.items() if total > 1 and name != TIMESTAMP}
+    tokens = []
+    for match, name in zip(found, labels, strict=True):
+        if (word := match[0]) in _MARKS:
+            path = Path([name, next(places[name])] if name in places else [name])
+            tokens.append(Token(fields.code(path), None))
+        else:
+            # `body640` is not `body 640`.
+            glued = body[match.end() : match.end() + 1] == "\0" and word[0].isalpha()
+            tokens.append(Token(fields.code(Path([storable(name)])), word + "#" * glued))
+    return Form(tokens, "text", skeleton[: len(skeleton) - len(body)])
+
+
+def _covered(regex: re.Pattern[str], text: str) -> set[int]:
+    return {place for match in regex.finditer(text) for place in range(*match.span())}
+
+
+def _labels(words: Sequence[str], stamped: Sequence[bool]) -> list[str]:
+    """A value is named by the fixed word before it, and a fixed word by a label right before it."""
+    names: list[str] = []
+    label, values, position = "", 0, 0
+    bare = [*(word for word in words if word not in "\"'" and word.strip()), "", ""]
+    at = -1
+    for word, in_stamp in zip(words, stamped, strict=True):
+        if word in "\"'" or not word.strip():
+            names.append(PUNCTUATION)
+            continue
+        at += 1
+        assigned = at > 1 and bare[at - 1] in ("=", ":") and bare[at - 2] == label != ""
+        is_value = word in _MARKS or bool(_NO_LABEL.fullmatch(word) and word[-1].isalpha())
+        if not (is_value or _is_label(word)):
+            names.append(PUNCTUATION)
+            continue
+        position += 1
+        if in_stamp:
+            names.append(label if assigned else TIMESTAMP)
+            label = ""
+        elif is_value:
+            after, then = bare[at + 1], bare[at + 2]
+            # As in `8 entries` or `took 3 ms`.
+            follows = _is_label(after) and then not in ("=", ":", "(", *_MARKS)
+            if after in _UNITS and follows:
+                names.append(storable(f"{label} {after}".lstrip()))
+            else:
+                name = after if follows and (values or not label) else label
+                names.append(storable(name) or f"word{position}")
+            values += 1
+        else:
+            is_setting = assigned and bare[at + 1] not in ("=", ":", *_MARKS)
+            names.append(label if is_setting else f"word{position}")
+            label, values = word.rstrip(".") or word, 0
+    return names
+
+
+def _is_label(word: str) -> bool:
+    return any(letter.isalpha() for letter in word) and not _NO_LABEL.fullmatch(word)

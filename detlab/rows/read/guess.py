@@ -1,0 +1,214 @@
+"""Guesses the tick, the key, and the fields that name a thing. None of it decides a verdict."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+
+from detlab.core.arrays import Array
+from detlab.rows.columns import matching, mixed
+from detlab.rows.read.clock import NO_TICK, SPELLINGS, Clock, bare
+from detlab.rows.read.forms import TIMESTAMP
+from detlab.rows.read.run import Run
+from detlab.rows.read.words import Words
+
+_TICK = re.compile(
+    "(?:game|sim|logic|sync|net|time)?(?:tick|tic|frame|turn|step|iteration|iter|round|generation)"
+    "(?:s|num|no|id|count)?"
+)
+_LESSER_TICK = re.compile("(?:game|sim)?time|t|f|cyc(?:les?)?|epoch|gen|day|year|[pd]ts|update")
+_FILLER = {"game", "sim", "current", "cur", "num", "number", "no", "id", "index", "idx", "count"}
+_IDENTIFIER = re.compile(
+    "(?:u|uu|gu|e|p|t|obj|net)?id|name|key|handle|index|idx|slot|unit|entity|ent|body|actor|agent"
+    "|object|obj|player|particle|atom|node|thread|caller|callsite|hook|pc"
+)
+_DECIMAL = r'"?[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?"?|(?i:-?nan|-?inf|null|true|false)|"?"?'
+_MOST_FIELDS, _MOST_KEY_ROWS = 200, 1 << 17
+
+Wanted = Callable[[int], bool]
+"""Whether the user left a field in."""
+
+
+def name_words(name: str) -> list[str]:
+    """`Game Turn`, `gameTurn` and `game_turn[0]` are all `game` and `turn`."""
+    return [word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def _fields_of(words: Words) -> list[int]:
+    """From left to right, and from top to bottom."""
+    return list(dict.fromkeys(code for form in words.forms for code in form.slots.tolist()))
+
+
+def _texts(words: Words, field: int, head: str | None = None, rows: int | None = None) -> pa.Array:
+    places = words.places(field, head)[:rows]
+    return words.texts(places[places >= 0])
+
+
+def _rank_as_tick(name: str) -> int:
+    """0 for `frame`, 1 for `minFrame`, 2 for `time`, and 3 for a name that says nothing."""
+    words = name_words(name) if not re.search(r"\[[1-9]", name) else []
+    if not any(map(_TICK.fullmatch, words)):
+        return 2 if any(map(_LESSER_TICK.fullmatch, words)) else 3
+    return int(sum(word not in _FILLER for word in words) > 1)
+
+
+def _is_identifier(name: str) -> bool:
+    return any(map(_IDENTIFIER.fullmatch, name_words(name)[-1:]))
+
+
+def clock_of(runs: Sequence[Run], field: int, head: str | None = None) -> tuple[Clock, bool] | None:
+    """How this field would serve as the tick, and whether it ever changes."""
+    own = [texts for run in runs if len(texts := _texts(run.sample, field, head))]
+    if not own:
+        return None
+    every = bare(pa.concat_arrays(own))
+    shares = {spelling: matching(every, regex).mean() for spelling, regex in SPELLINGS.items()}
+    spelling = max(shares, key=shares.__getitem__)
+    if shares[spelling] < 0.7:
+        return None
+    example = every[0].as_py() if spelling == "time" else ""
+    clock = Clock(runs[0].fields.names[field], spelling, head, example)
+    series = [ticks[ticks != NO_TICK] for ticks in map(clock.parse, own)]
+    rises = sum(np.count_nonzero(ticks[1:] > ticks[:-1]) for ticks in series)
+    falls = [np.count_nonzero(ticks[1:] < ticks[:-1]) for ticks in series]
+    if any(falls):
+        clock = replace(clock, trend="falling" if all(falls) and not rises else "mixed")
+    return clock, bool(rises or any(falls))
+
+
+def _series(run: Run, clock: Clock, rows: int | None = None) -> Array:
+    ticks = clock.parse(_texts(run.sample, run.fields.named(clock.field or ""), clock.head, rows))
+    found: Array = ticks[ticks != NO_TICK]
+    return found
+
+
+def _mostly_rises(runs: Sequence[Run], clock: Clock) -> bool:
+    """As after a rollback or a restart, or in a table that is sorted by entity."""
+    steps = np.concatenate([np.sign(np.diff(_series(run, clock).astype(float))) for run in runs])
+    return bool((steps > 0).sum() >= 3 * (steps < 0).sum())
+
+
+def _is_shared(a: Array, b: Array) -> bool:
+    a, b = np.unique(a), np.unique(b)
+    return 2 * len(np.intersect1d(a, b, assume_unique=True)) >= min(len(a), len(b))
+
+
+def _counts_evenly(run: Run, clock: Clock) -> bool:
+    ticks = np.unique(_series(run, clock, run.head_rows))
+    gaps = np.diff(ticks.view(float) if clock.spelling == "real" else ticks)
+    return len(gaps) > 1 and 2 * np.isclose(gaps, np.median(gaps), 0.05, 0).sum() > len(gaps)
+
+
+def _candidates(runs: Sequence[Run], wanted: Wanted) -> Iterator[tuple[int, Clock]]:
+    """Each with its rank. The lowest wins, and the leftmost of those."""
+    sample, names = runs[0].sample, runs[0].fields.names
+    is_table = runs[0].layout.style != "text"
+    for place, field in enumerate(filter(wanted, _fields_of(sample))):
+        rank = _rank_as_tick(names[field])
+        if rank == 3 and (place > 16 or names[field] == TIMESTAMP or _is_identifier(names[field])):
+            continue
+        heads = dict.fromkeys(f.head for f in sample.forms if rank < 2 and field in f.slots)
+        for head in [None, *list(heads)[:4]] if len(heads) > 1 else [None]:
+            if not (found := clock_of(runs, field, head)):
+                continue
+            clock, varies = found
+            if rank < 2:
+                steady = clock.trend != "mixed" or _mostly_rises(runs, clock)
+                if steady or is_table:
+                    yield rank + (0 if steady and varies else 4 if steady else 6), clock
+            elif varies and _is_shared(*(_series(r, clock, r.head_rows) for r in (runs * 2)[:2])):
+                if rank == 2 and (clock.trend != "mixed" or _mostly_rises(runs, clock)):
+                    yield 3, clock
+                elif clock.trend == "rising" and clock.spelling in ("int", "real"):
+                    leads = clock.spelling == "int" or not place
+                    if leads and _counts_evenly(runs[0], clock):
+                        yield 8, clock
+
+
+def guess_clock(runs: Sequence[Run], wanted: Wanted) -> Clock | None:
+    runs = sorted(filter(len, runs), key=lambda run: -min(len(run), run.head_rows))
+    if not runs:
+        return None
+    found = list(_candidates(runs, wanted))
+    if all(run.file_numbers for run in runs):
+        by_name = [(2, clock) for rank, clock in found if rank == 3 and clock.trend == "rising"]
+        found += [*by_name, (2 if len(runs[0].files) > 1 else 7, Clock(None))]
+    return min(found, key=lambda candidate: candidate[0])[1] if found else None
+
+
+def _first_ticks(run: Run) -> tuple[Words, Array]:
+    """Enough rows to hold a few ticks, however many entities each has."""
+    size = run.head_rows
+    while True:
+        rows = np.arange(min(size, len(run)))
+        ticks = run.ticks(rows, words := run.words(rows))
+        if 3 <= len(np.unique(ticks)) <= len(rows) // 2 or size >= min(len(run), _MOST_KEY_ROWS):
+            return words, ticks
+        size *= 4
+
+
+def _acts_as_key(words: Words, ticks: Array, fields: Sequence[int], named: bool) -> bool:
+    """Its values recur from tick to tick, and never within one."""
+    places = [words.places(field) for field in fields]
+    lines = np.flatnonzero(np.min(places, axis=0) >= 0)
+    if not len(lines):
+        return False
+    values, ticks = mixed(*(words.hashes(own[lines]) for own in places)), ticks[lines]
+    forms = words.of_forms([form.identity for form in words.forms])[lines]
+    if len(np.unique(mixed(values, ticks, forms))) < len(lines):
+        return False
+    entities, moments = len(np.unique(values)), len(np.unique(ticks))
+    if moments == len(lines) or entities == len(lines):
+        return False
+    return named or (moments > 1 and len(lines) >= 0.7 * entities * moments)
+
+
+def guess_key(runs: Sequence[Run], wanted: Wanted) -> list[int]:
+    clock, names = runs[0].clock, runs[0].fields.names
+    if clock is None or runs[0].layout.style == "text" or not all(map(len, runs)):
+        return []
+    sample = runs[0].sample
+    fields = [
+        field
+        for field in _fields_of(sample)[:40]
+        if wanted(field) and names[field] != clock.field
+        if (sample.places(field) >= 0).mean() > 0.9
+        if not matching(_texts(sample, field), r"[-+]?[0-9]*\.[0-9]*[1-9].*").any()
+    ]
+    fields.sort(key=lambda field: not _is_identifier(names[field]))
+    firsts = list(map(_first_ticks, runs))
+    named = [field for field in fields if _is_identifier(names[field])]
+    pairs = [pair for pair in combinations(fields[:4], 2) if pair[0] in named]
+    for key in [*([f] for f in named), *pairs, *([f] for f in fields[len(named) : 8])]:
+        if all(_acts_as_key(*first, key, key[0] in named) for first in firsts):
+            return sorted(key, key=_fields_of(sample).index)
+    return []
+
+
+def sort_fields(runs: Sequence[Run], wanted: Wanted) -> tuple[list[int], list[int]]:
+    """The fields that name a thing, such as a caller, and those that the runs never share."""
+    heads = [run.words(np.arange(run.head_rows)) for run in runs]
+    ticks = runs[0].ticks(np.arange(runs[0].head_rows), heads[0])
+    naming, unshared = [], []
+    for field in filter(wanted, _fields_of(heads[0])[:_MOST_FIELDS]):
+        name, places = runs[0].fields.names[field], [words.places(field) for words in heads]
+        a, b = (words.hashes(own[own >= 0]) for words, own in zip(heads, places, strict=True))
+        if name == TIMESTAMP or (min(len(a), len(b)) >= 3 and not np.isin(a, b).any()):
+            unshared.append(field)
+        elif len(b) and _is_shared(a, b) and _names_things(heads[0], ticks, field, name, a):
+            naming.append(field)
+    return naming, unshared
+
+
+def _names_things(words: Words, ticks: Array, field: int, name: str, values: Array) -> bool:
+    if _is_identifier(name):
+        return True
+    if len(np.unique(values)) > 0.6 * len(values):
+        return False
+    texts = _texts(words, field)
+    if not matching(texts, f"{_DECIMAL}|(?:0x)?[0-9a-fA-F]{{1,4}}").all():
+        return True
+    return matching(texts, "[0-9]+").all() and _acts_as_key(words, ticks, [field], False)

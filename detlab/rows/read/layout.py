@@ -1,0 +1,144 @@
+"""Tells a table from a text log, and finds its header and the titles above it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from detlab.core.text import distinct
+from detlab.rows.columns import decoded
+from detlab.rows.read.lines import Lines
+from detlab.rows.read.split import split_cells
+
+SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": "spaces"}
+_SAMPLE_ROWS, _SAMPLE_BYTES = 300, 1 << 18
+_FEW_TITLES = 5
+_VALUE = re.compile(r"[-+]?(?:\.?[0-9][^\s=]*|[0-9a-f]{6,}|nan|inf(?:inity)?)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(?:\.?[0-9][0-9a-fx.:+\-]*|nan|inf)", re.IGNORECASE)
+_LABELLED = re.compile(r"[A-Za-z_]\w* ?(?:=|: |:-?[0-9])")
+_RULE = re.compile(rb"[-=+|:\s]+")
+_JSON_ROW = re.compile(rb'\s*(?:\{\s*["}].*\}|\[\s*[-0-9"\[{][^\]]*,.*\]),?\s*', re.DOTALL)
+
+
+class Layout(Struct, frozen=True):
+    style: Literal["text", "cells", "json"] = "text"
+    separator: str = ""
+    columns: tuple[str, ...] = ()
+    has_header: bool = False
+    plain_keys: bool = False
+    """The keys of JSON rows are the columns of a table, so a dot in one is no step."""
+
+
+class Found(NamedTuple):
+    layout: Layout
+    titles: Sequence[int] = ()
+    """The rows above a table that are compared only by their numbers."""
+    header: Sequence[int] = ()
+    """The header's row, and that of a rule under it."""
+
+
+def _cells(line: bytes, separator: str) -> list[str]:
+    lines = Lines.of([line])
+    starts, stops, _ = split_cells(lines, separator, None)[0]
+    return [decoded(line[start:stop]) for start, stop in zip(starts, stops, strict=True)]
+
+
+def _widths(lines: Lines, separator: str) -> list[int]:
+    starts = split_cells(lines, separator, None)[0].starts
+    return list(np.diff(np.searchsorted(starts, lines.offsets)))
+
+
+def guess_layout(lines: Lines, name: str, *, alone: bool = False) -> Found:
+    """With `alone`, one line is enough for a table: the other input is known to be one."""
+    sample = lines.part(0, min(_SAMPLE_ROWS, max(lines.rows_in(_SAMPLE_BYTES), 3)))
+    texts = [sample[row] for row in range(len(sample))]
+    if 2 * sum(bool(_JSON_ROW.fullmatch(text)) for text in texts) > len(texts):
+        return Found(Layout("json"))
+    is_named = alone or bool(re.search(r"\.[ct]sv\b", name, re.IGNORECASE))
+    data = [row for row, text in enumerate(texts) if not text.startswith(b"#")]
+    for separator in SEPARATORS if data else ():
+        widths = _widths(sample, separator)
+        width, times = max(Counter(widths[r] for r in data).items(), key=lambda item: item[::-1])
+        if (width > 1 or separator == " ") and 2 * times >= len(data):
+            rows = [r for r in data if widths[r] == width and not _RULE.fullmatch(texts[r])]
+            if rows and (found := _table(texts, rows, separator, is_named)):
+                return found
+    return Found(Layout())
+
+
+def _table(texts: list[bytes], rows: list[int], separator: str, is_named: bool) -> Found | None:
+    """`rows` are the lines that have the commonest number of cells."""
+    grid = [_cells(texts[row], separator) for row in rows[:40]]
+    # A title may happen to have as many cells, so the header is the last line without a number.
+    wordy = next((i for i, cells in enumerate(grid) if any(map(_NUMBER.fullmatch, cells))), 0)
+    if not wordy and is_named and not any(map(_NUMBER.fullmatch, grid[0])):
+        wordy = 1
+    if wordy > 1 and (separator != " " or wordy > _FEW_TITLES):
+        wordy = 1
+    body, start = grid[wordy:], rows[wordy] if wordy < len(rows) else len(texts)
+    above = [row for row in range(start) if not _RULE.fullmatch(texts[row])]
+    header, names = None, list[str]()
+    if wordy:
+        header, names = rows[wordy - 1], grid[wordy - 1]
+    elif above and texts[above[-1]].startswith(b"#"):
+        cells = _cells(texts[above[-1]].lstrip(b"#"), separator)
+        if len(cells) == len(grid[0]) and not any(map(_NUMBER.fullmatch, cells)):
+            header, names = above[-1], cells
+    if not _is_table(body, names, separator, is_named):
+        return None
+    columns = [name or f"column{i + 1}" for i, name in enumerate(names or [""] * len(grid[0]))]
+    layout = Layout("cells", separator, tuple(distinct(columns)), header is not None)
+    titles = [row for row in above if row < (start if header is None else header)]
+    plain = [row for row in titles if not texts[row].startswith(b"#")]
+    # Without a header, a damaged first row must not pass for a title.
+    if len(plain) > _FEW_TITLES or (
+        header is None and not all(_is_title(texts[row], separator) for row in plain)
+    ):
+        titles = []
+    rules = sorted(set(range(start)) - set(above))
+    return Found(layout, titles, rules if header is None else [header, *rules])
+
+
+def _is_title(text: bytes, separator: str) -> bool:
+    return not any(map(_VALUE.fullmatch, _cells(text, separator)[: 1 if separator == " " else None]))
+
+
+def _is_table(body: list[list[str]], names: list[str], separator: str, is_named: bool) -> bool:
+    if not body:
+        return is_named
+    columns = list(zip(*body, strict=True))
+
+    def mostly(regex: re.Pattern[str], cells: Sequence[str]) -> bool:
+        return 2 * sum(bool(regex.match(cell)) for cell in cells) > len(cells)
+
+    valued = sum(2 * sum(map(bool, map(_VALUE.fullmatch, c))) > len(c) for c in columns)
+    labelled = sum(mostly(_LABELLED, column) for column in columns)
+    if separator != " ":
+        if is_named and (names or not labelled):
+            return True
+        return bool(valued) and (2 * labelled < len(columns) if names else not labelled)
+    if not names:
+        return all(all(map(_NUMBER.fullmatch, column)) for column in columns)
+    # In `tick 1 hp 90`, the words that never change are labels, whatever line stands above.
+    fixed = sum(len(set(c)) == 1 and not _VALUE.fullmatch(c[0]) for c in columns)
+    is_log = labelled or (len(body) > 1 and 2 * fixed >= len(columns))
+    return bool(valued) and not is_log and not any(name[-1:] in ":=" for name in names)
+
+
+def differing_titles(a: Sequence[bytes], b: Sequence[bytes]) -> tuple[list[int], list[int]]:
+    """The positions of the titles that count: those whose numbers the other input's lack."""
+    found = [[tuple(re.findall(rb"-?[0-9][\w.]*(?<!\.)", text)) for text in own] for own in (a, b)]
+    x, y = (
+        [i for i, numbers in enumerate(own) if numbers and (Counter(own) - Counter(other))[numbers]]
+        for own, other in (found, found[::-1])
+    )
+    if x and y:
+        return x, y
+    # Two titles may have swapped their numbers.
+    worded = [{re.sub(rb"[0-9\s]+", b"", text): i for i, text in enumerate(own)} for own in (a, b)]
+    pairs = [(i, worded[1][words]) for words, i in worded[0].items() if words in worded[1]]
+    pairs = [(i, j) for i, j in pairs if found[0][i] != found[1][j]]
+    return [i for i, _ in pairs], [j for _, j in pairs]

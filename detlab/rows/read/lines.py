@@ -1,0 +1,178 @@
+"""An input as one buffer of lines, without the blank ones and without colour codes."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from detlab.core.arrays import Array, contents, numbers, offsets_of, slices
+from detlab.core.errors import InputError, os_errors
+from detlab.core.source import Source
+from detlab.core.text import storable
+from detlab.io.files import MAX_LINE_BYTES, chunk_bytes, chunks
+from detlab.rows.columns import decoded, values_of
+
+_CHUNK_BYTES = 1 << 19
+_BATCH_ROWS = 1 << 16
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
+_NEWLINE, _SPACE = 10, 32
+# The bytes that a form puts in place of values are spelled as Unicode's pictures of them.
+_RESERVED = {bytes([code]): chr(0x2400 + code).encode() for code in (0, 1)}
+
+
+@dataclass
+class Lines:
+    """Row `i` is `data[offsets[i]:offsets[i + 1]]`, which ends with its newline."""
+
+    data: Array
+    offsets: Array
+    places: Array | int = 1
+    """Each row's line number, or the first one's if they are consecutive."""
+
+    @classmethod
+    def of(cls, texts: Sequence[bytes], places: Array | int = 1) -> Self:
+        return cls(np.frombuffer(b"".join(texts), np.uint8), offsets_of(texts), places)
+
+    @classmethod
+    def concat(cls, parts: Sequence["Lines"]) -> Self:
+        texts = pa.concat_arrays([part.texts for part in parts])
+        places = [part.numbers(np.arange(len(part))) for part in parts]
+        return cls(*contents(texts), np.concatenate(places))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        return slices(self.data, self.offsets)
+
+    def __getitem__(self, row: int) -> bytes:
+        return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes()
+
+    def shown(self, row: int) -> str:
+        return decoded(self[row].rstrip())
+
+    def numbers(self, rows: Array) -> Array:
+        return rows + self.places if isinstance(self.places, int) else self.places[rows]
+
+    def rows_in(self, size: int) -> int:
+        """About how many rows fill `size` bytes."""
+        return max(size * len(self) // max(len(self.data), 1), 1)
+
+    def part(self, start: int, stop: int | None = None) -> "Lines":
+        stop = len(self) if stop is None else min(stop, len(self))
+        offsets, places = self.offsets[start : stop + 1], self.places
+        places = places + start if isinstance(places, int) else places[start:stop]
+        return Lines(self.data[offsets[0] : offsets[-1]], offsets - offsets[0], places)
+
+    def take(self, rows: Array) -> "Lines":
+        if not len(rows):
+            return Lines.of([])
+        if rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
+            return self.part(int(rows[0]), int(rows[-1]) + 1)
+        return Lines(*contents(self.texts.take(numbers(rows))), self.numbers(rows))
+
+    def without(self, rows: Array) -> "Lines":
+        return self.take(np.delete(np.arange(len(self)), rows)) if len(rows) else self
+
+
+def read_lines(source: Source) -> Lines:
+    # Pages of this buffer that are never written cost nothing.
+    data, size, ends = np.empty((source.size or 0) + 1, np.uint8), 0, [np.zeros(1, np.int64)]
+    for piece in _pieces(source):
+        if size + len(piece) > len(data):
+            data, before = np.empty(2 * (size + len(piece)), np.uint8), data[:size]
+            data[:size] = before
+        data[size : size + len(piece)] = text = np.frombuffer(piece, np.uint8)
+        ends.append(np.flatnonzero(text == _NEWLINE) + (size + 1))
+        size += len(piece)
+    return _without_blanks(Lines(data[:size], np.concatenate(ends)))
+
+
+def _pieces(source: Source) -> Iterator[bytes]:
+    for index, chunk in enumerate(chunks(source, _CHUNK_BYTES, max_line=MAX_LINE_BYTES)):
+        piece = chunk_bytes(chunk)
+        if not index and b"\0" in piece[:4096].rstrip(b"\0"):
+            raise InputError(f"{source.name} is a binary file, not a table or a text log")
+        if b"\r" in piece and b"\n" not in piece[:-1]:
+            piece = piece.replace(b"\r", b"\n")
+        if b"\x1b" in piece:
+            piece = _COLOUR.sub(b"", piece)
+        for byte, picture in _RESERVED.items():
+            if byte in piece:
+                piece = piece.replace(byte, picture)
+        yield piece if piece.endswith(b"\n") else piece + b"\n"
+
+
+def _without_blanks(lines: Lines) -> Lines:
+    doubtful = np.flatnonzero(lines.data[lines.offsets[:-1]] <= _SPACE)
+    ends = lines.offsets[doubtful + 1]
+    doubtful = doubtful[lines.data[np.maximum(ends - 3, lines.offsets[doubtful])] <= _SPACE]
+    if not len(doubtful):
+        return lines
+    texts = lines.take(doubtful).texts.view(pa.large_string())
+    return lines.without(doubtful[values_of(pc.ascii_is_space(texts))])
+
+
+def filtered(
+    lines: Lines, skip: Sequence[re.Pattern[str]], mask: Sequence[re.Pattern[str]], hits: Counter[str]
+) -> Lines:
+    """Without the lines that `skip` finds and the text that `mask` finds. Counts into `hits`."""
+    if not (skip or mask) or not len(lines):
+        return lines
+    parts = []
+    for start in range(0, len(lines), _BATCH_ROWS):
+        part = lines.part(start, start + _BATCH_ROWS)
+        whole = part.data.tobytes().decode("utf-8", "surrogateescape")
+        texts = whole.replace("\r\n", "\n").split("\n")[:-1]
+        for pattern in skip:
+            found = [row for row, hit in enumerate(map(pattern.search, texts)) if hit]
+            hits[f"skip {pattern.pattern}"] += len(found)
+            for row in found:
+                texts[row] = ""
+        for pattern in mask:
+            masked = [pattern.sub("", text) for text in texts]
+            hits[f"mask {pattern.pattern}"] += sum(map(str.__ne__, texts, masked))
+            texts = masked
+        encoded = [f"{text}\n".encode("utf-8", "surrogateescape") for text in texts]
+        parts.append(_without_blanks(Lines.of(encoded, part.places)))
+    return Lines.concat(parts)
+
+
+def files_in(folder: Path) -> list[Source]:
+    """Every file under a folder, in natural order: `t9` comes before `t10`."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    with os_errors("read", folder):
+        found = [
+            Path(parent, name)
+            for parent, _, names in os.walk(folder, onerror=refuse, followlinks=True)
+            for name in names
+        ]
+    names = {path: storable(path.relative_to(folder).as_posix()) for path in found}
+    found.sort(key=lambda path: [_natural(names[path]), names[path]])
+    return [Source.of(path, names[path]) for path in found]
+
+
+def _natural(name: str) -> list[str | int]:
+    parts = re.split(r"([0-9]+)", name.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def file_headings(names: Iterable[str]) -> list[bytes]:
+    """A row for each file of a folder: the part of its name that tells it from the others."""
+    words = [re.findall(r"[0-9]+|[^\W\d_]+|[^\n]", name) for name in names]
+    start = len(os.path.commonprefix(words))  # noqa: RUF071
+    rests = [own[start:] for own in words]
+    stop = len(os.path.commonprefix([rest[::-1] for rest in rests]))  # noqa: RUF071
+    return [f"# file {''.join(rest[: len(rest) - stop])}\n".encode() for rest in rests]

@@ -1,0 +1,1 @@
+"""The verdict on paired rows, with its tables and its summary."""
