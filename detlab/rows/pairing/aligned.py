@@ -102,7 +102,9 @@ class Aligner:
         if 16 * np.count_nonzero(sure) >= min(len(p), len(q)) and sure.any():
             self._is_lost = False
             steady = np.flatnonzero(sure & ~out_of_order(j) & (np.maximum(i, j) > size // 8))
-            stop_a, stop_b = (i[steady[-1]] + 1, j[steady[-1]] + 1) if len(steady) else (len(p), len(q))
+            stop_a, stop_b = (
+                (i[steady[-1]] + 1, j[steady[-1]] + 1) if len(steady) else (len(p), len(q))
+            )
             kept = (i < stop_a) & (j < stop_b)
             return (i[kept], j[kept]), int(stop_a), int(stop_b)
         if size < min(_MOST_ROWS, self.a.lines.rows_in(16 * BATCH_BYTES)) and not self._is_lost:

@@ -119,7 +119,10 @@ def unequal_values(x: Words, y: Words, fields: Fields) -> Unequal:
     fixed = slices(b"".join(texts), offsets_of(texts))
     first_text = offsets_of([plan.texts for plan in plans])[plan_of]
     sides = []
-    for words, places, slots in ((x, place_a[kept], slot_a[kept]), (y, place_b[kept], slot_b[kept])):
+    for words, places, slots in (
+        (x, place_a[kept], slot_a[kept]),
+        (y, place_b[kept], slot_b[kept]),
+    ):
         values = words.texts(places)
         if (is_fixed := slots < _ABSENT).any():
             own = picked(fixed, np.where(is_fixed, first_text - slots - 2, _ABSENT))
@@ -141,7 +144,9 @@ def _without_respelled(found: Unequal, json_a: Array, json_b: Array) -> Unequal:
     """A JSON string may spell a letter as an escape, and a table's cell has no quotes or `null`."""
     a, b = found.a, found.b
     if (json_a != json_b).any():
-        a, b = (_as_cell(own, flags & (json_a != json_b)) for own, flags in ((a, json_a), (b, json_b)))
+        a, b = (
+            _as_cell(own, flags & (json_a != json_b)) for own, flags in ((a, json_a), (b, json_b))
+        )
     same = values_of(pc.equal(a, b)) & values_of(a.is_valid()) & values_of(b.is_valid())
     escaped = found.in_table & (matching(a, r"(?s).*\\.*") | matching(b, r"(?s).*\\.*"))
     for cell in np.flatnonzero(escaped & ~same).tolist():

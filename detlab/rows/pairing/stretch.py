@@ -38,6 +38,11 @@ class Cells:
         a, b = (pa.concat_arrays([getattr(part, side) for part in parts]) for side in "ab")
         return cls(Pairs.concat([part.pairs for part in parts]), a, b)
 
+    def number_notes(self) -> None:
+        """A pair that is not two numbers names its note by its own position."""
+        notes = np.flatnonzero(self.pairs.kind == NOTE)
+        self.pairs.orig[notes] = notes
+
     def take(self, chosen: Array) -> "Cells":
         return Cells(self.pairs.take(chosen), picked(self.a, chosen), picked(self.b, chosen))
 
@@ -50,7 +55,7 @@ class Stretch:
     identical: bool = False
     """Known to have the same bytes on both sides."""
     given_up: bool = False
-    """No alignment was found, so its rows are paired by their place."""
+    """No alignment was found, so its rows are paired mostly by their place."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -70,13 +75,21 @@ class Stretch:
         if self.identical:
             return Cells.of_rows(np.empty(0, np.int64)), set()
         alone = (self.rows.a == ALONE) | (self.rows.b == ALONE)
-        whole, split = Cells.of_rows(np.flatnonzero(alone)), np.flatnonzero(~alone & ~self._same_bytes)
+        whole, split = (
+            Cells.of_rows(np.flatnonzero(alone)),
+            np.flatnonzero(~alone & ~self._same_bytes),
+        )
         if not len(split):
             return whole, set()
         a, b = self.a, self.b
         found = unequal_values(a.words(self.rows.a[split]), b.words(self.rows.b[split]), a.fields)
-        singles = [a.fields.names[code] in a.singles & b.singles for code in range(found.field.max(initial=0) + 1)]
-        kind, x, y, same = as_numbers(found.a, found.b, found.in_table, np.array(singles)[found.field])
+        singles = [
+            a.fields.names[code] in a.singles & b.singles
+            for code in range(found.field.max(initial=0) + 1)
+        ]
+        kind, x, y, same = as_numbers(
+            found.a, found.b, found.in_table, np.array(singles)[found.field]
+        )
         same &= found.in_table
         for field in np.unique(found.field[same]).tolist():
             if a.holds_only_numbers(field) and b.holds_only_numbers(field):

@@ -59,7 +59,10 @@ def _filled(matches: Matches, levels: Sequence[tuple[Array, Array]]) -> Matches:
             mixed(b[spare_b], np.searchsorted(j, spare_b)),
         )
         ascends = q == np.maximum.accumulate(q)
-        i, j = np.sort(np.append(i, spare_a[p[ascends]])), np.sort(np.append(j, spare_b[q[ascends]]))
+        i, j = (
+            np.sort(np.append(i, spare_a[p[ascends]])),
+            np.sort(np.append(j, spare_b[q[ascends]])),
+        )
     return i, j
 
 

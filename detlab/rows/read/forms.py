@@ -49,6 +49,9 @@ class Fields:
                 self.names.append(name)
             return self._codes[name]
 
+    def codes_of(self, columns: Sequence[str]) -> list[int]:
+        return [self.code(Path([name])) for name in columns]
+
     def named(self, name: str) -> int:
         """The code of a field that has been met."""
         return self._codes[name]

@@ -95,9 +95,12 @@ def _as_json(values: pa.Array) -> pa.Array:
         return _as_json(values.dictionary_decode())
     if types.is_temporal(kind) and not types.is_interval(kind):
         return _as_json(values.cast(pa.large_string()))
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
-        texts = values.cast(pa.large_string())
-    elif types.is_decimal(kind):
+    if (
+        types.is_integer(kind)
+        or types.is_floating(kind)
+        or types.is_boolean(kind)
+        or types.is_decimal(kind)
+    ):
         texts = values.cast(pa.large_string())
     elif types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         coded = values.cast(pa.large_string()).dictionary_encode()

@@ -60,7 +60,16 @@ def open_inputs(given: Sequence[Any], options: Options) -> Inputs:
     left_out = list(_read_alike(inputs))
     fields = Fields()
     runs = [
-        Run(own.source, own.origin, own.lines, own.found.layout, fields, None, own.files, own.singles)
+        Run(
+            own.source,
+            own.origin,
+            own.lines,
+            own.found.layout,
+            fields,
+            None,
+            own.files,
+            own.singles,
+        )
         for own in inputs
     ]
     _refuse_unlike(runs)
@@ -82,7 +91,9 @@ def open_inputs(given: Sequence[Any], options: Options) -> Inputs:
             elif verb:
                 left_out.append(f"{count(lines, 'line')} {verb} {quoted(text)}, on request")
             else:
-                left_out.append(f"what {quoted(text)} matches in {count(lines, 'line')}, on request")
+                left_out.append(
+                    f"what {quoted(text)} matches in {count(lines, 'line')}, on request"
+                )
     return Inputs(runs, left_out, warnings, not (has_threads or (clock and clock.trend == "mixed")))
 
 
@@ -94,7 +105,9 @@ def _sources(given: Sequence[Any]) -> list[Source]:
     is_clear = len({path.name for path in folders.values()}) == len(folders)
     names = distinct(storable(p.name if is_clear else str(paths[i])) for i, p in folders.items())
     found = {i: Source(name, path=folders[i]) for i, name in zip(folders, names, strict=True)}
-    return [found.get(i) or (next(own) if i in paths else Source("AB"[i])) for i in range(len(given))]
+    return [
+        found.get(i) or (next(own) if i in paths else Source("AB"[i])) for i in range(len(given))
+    ]
 
 
 def _is_path(item: Any) -> bool:
@@ -223,7 +236,9 @@ def find_fields(runs: Sequence[Run], name: str, flag: str) -> list[int]:
             if run.words(batch) and found():
                 break
     if not (codes := found()) and any(map(len, runs)):
-        known = [name for name in fields.names[1:] if not re.fullmatch(r"word\d+|punctuation", name)]
+        known = [
+            name for name in fields.names[1:] if not re.fullmatch(r"word\d+|punctuation", name)
+        ]
         raise UsageError(f"{flag}: no input has the field {name!r}{did_you_mean(name, known)}")
     return codes
 

@@ -103,7 +103,9 @@ def _table(texts: list[bytes], rows: list[int], separator: str, is_named: bool) 
 
 
 def _is_title(text: bytes, separator: str) -> bool:
-    return not any(map(_VALUE.fullmatch, _cells(text, separator)[: 1 if separator == " " else None]))
+    return not any(
+        map(_VALUE.fullmatch, _cells(text, separator)[: 1 if separator == " " else None])
+    )
 
 
 def _is_table(body: list[list[str]], names: list[str], separator: str, is_named: bool) -> bool:

@@ -123,7 +123,10 @@ def _without_blanks(lines: Lines) -> Lines:
 
 
 def filtered(
-    lines: Lines, skip: Sequence[re.Pattern[str]], mask: Sequence[re.Pattern[str]], hits: Counter[str]
+    lines: Lines,
+    skip: Sequence[re.Pattern[str]],
+    mask: Sequence[re.Pattern[str]],
+    hits: Counter[str],
 ) -> Lines:
     """Without the lines that `skip` finds and the text that `mask` finds. Counts into `hits`."""
     if not (skip or mask) or not len(lines):

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from detlab.core.arrays import Array
 from detlab.core.source import Source
@@ -54,6 +55,16 @@ class Run:
     def batches(self, rows: Array) -> Iterator[Array]:
         size = self.lines.rows_in(BATCH_BYTES)
         return (rows[start : start + size] for start in range(0, len(rows), size))
+
+    def values(self, rows: Array, fields: Sequence[int]) -> list[pa.Array]:
+        """A column for each field, null where a row lacks it."""
+
+        def of_batch(batch: Array) -> list[pa.Array]:
+            words = self.words(batch)
+            return [words.texts(words.places(field)) for field in fields]
+
+        parts = in_threads(of_batch, list(self.batches(rows)) or [rows]) if fields else []
+        return list(map(pa.concat_arrays, zip(*parts, strict=True)))
 
     def only(self, rows: Array) -> "Run":
         """These rows, in this order."""
@@ -108,6 +119,10 @@ class Run:
         ticks: Array = self._ticks[rows]
         return ticks
 
+    def remember(self, ticks: Array) -> None:
+        """Takes every row's tick, as an export stored it."""
+        self._ticks[:], self._state[:] = ticks, _KNOWN
+
     def _read(self, rows: Array) -> None:
         batches = list(self.batches(rows[self._state[rows] == _UNREAD]))
         in_threads(lambda batch: self.read_ticks(batch, self.words(batch)), batches)
@@ -152,6 +167,11 @@ class Run:
                 return start + int(reached.argmax())
             start, size = start + size, size * 2
         return len(self)
+
+    def tick_from(self, tick: int) -> int:
+        """The first tick that is at least this, or `NO_TICK`."""
+        row = self.first_row_from(tick)
+        return int(self.ticks(np.array([row]))[0]) if row < len(self) else NO_TICK
 
     def holds_only_numbers(self, field: int) -> bool:
         """Whether a column compares by value. JSON says of each value whether it is a number."""

@@ -1,0 +1,289 @@
+"""The result of comparing rows."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+
+from detlab.core.arrays import table_from_rows
+from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.errors import UsageError
+from detlab.core.source import Source
+from detlab.core.summary import Case, Summary
+from detlab.explain.findings import Finding, find
+from detlab.explain.forms import finding_json, restored_findings, stored_findings
+from detlab.judge.tolerance import Overrides, Tolerance
+from detlab.rows.options import Options, Texts
+from detlab.rows.read.inputs import find_fields
+from detlab.rows.result import export_schema, tables
+from detlab.rows.result.context import RowContext
+from detlab.rows.result.evidence import Evidence
+from detlab.rows.result.onset import onset_json
+from detlab.rows.result.summary import field_cases, rows_summary
+from detlab.rows.result.typed import unquoted
+from detlab.rows.result.verdict import STRETCHES_IN_A_SUMMARY, Verdict, first_verdict
+
+_READ_TIME_KEYS = ("ptr", "unordered")
+
+
+class RowComparison(Comparison):
+    """What `compare_rows` gives. It works out only as much as you ask for.
+
+    >>> c = dl.compare_rows({"tick": [1, 2], "hp": [9, 8]}, {"tick": [1, 2], "hp": [9, 7]})
+    >>> c.result, c.onset["tick"]
+    ('DIVERGED', 2)
+    """
+
+    kind = "rows"
+    _public: ClassVar = ("onset", "with_tolerance")
+
+    def __init__(self, evidence: Evidence, options: Options) -> None:
+        super().__init__([run.source for run in evidence.inputs.runs])
+        self.evidence, self.options = evidence, options
+
+    def check_names(self) -> Self:
+        runs, overrides = self.evidence.inputs.runs, self.options.overrides
+        for name in overrides.ignore:
+            find_fields(runs, name, "--ignore")
+        for name in overrides.entries.keys() - {"*"}:
+            if not (self.evidence.are_calls and name in self._hooks):
+                find_fields(runs, name, "tolerance")
+        return self
+
+    @cached_property
+    def _hooks(self) -> set[str]:
+        fields = self.evidence.fields.codes_of(["hook"])
+        columns = (run.values(np.arange(len(run)), fields)[0] for run in self.evidence.inputs.runs)
+        return {hook for own in columns for hook in unquoted(own.unique()).to_pylist()}
+
+    def with_tolerance(
+        self,
+        tolerance: Tolerance = None,
+        *,
+        ftol: float | None = None,
+        ftol_kind: str | None = None,
+        ignore: Texts = None,
+    ) -> "RowComparison":
+        """Judge the same pairs of rows again, without reading the inputs.
+
+        `tolerance`, `ftol` and `ftol_kind` are as for `compare_rows`, and replace the earlier
+        ones. `ignore` names fields to leave out, besides those that already are.
+
+        >>> c = dl.compare_rows({"x": [1.0, 2.0]}, {"x": [1.0, 2.001]})
+        >>> c.ok, c.with_tolerance({"x": {"ftol": 0.01}}).ok
+        (False, True)
+        """
+        earlier = self.options.overrides
+        overrides = Overrides(ignore=earlier.ignore).then(
+            Overrides.parse(tolerance, ftol, ftol_kind, ignore)
+        )
+        for name, entry in overrides.entries.items():
+            for key in _READ_TIME_KEYS:
+                if key in entry and entry[key] != earlier.entries.get(name, {}).get(key):
+                    raise UsageError(f"{key!r} applies while traces are read: compare them again")
+        return RowComparison(
+            self.evidence, replace(self.options, overrides=overrides)
+        ).check_names()
+
+    @cached_property
+    def first(self) -> Verdict:
+        """On as many rows as it takes to know the onset."""
+        return first_verdict(self.evidence, self.options)
+
+    def _further(self, stretches: float) -> Verdict:
+        if stretches <= len(self.first.extent.stretches) or self.first.extent.is_whole:
+            return self.first
+        return Verdict(self.evidence.extent(stretches), self.options, self.first)
+
+    @cached_property
+    def summarised(self) -> Verdict:
+        """On the rows that the summary covers."""
+        return self._further(self.first.stretch_of_onset + STRETCHES_IN_A_SUMMARY)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """On all rows."""
+        return self._further(math.inf)
+
+    @cached_property
+    def result(self) -> str:
+        ignored, paths = self.options.overrides.ignore, self.evidence.fields.paths
+        runs = [run for run in self.evidence.inputs.runs if len(run) > len(run.files)]
+        tokens = (token for run in runs for form in run.sample.forms for token in form.tokens)
+        if all(paths[token.field].is_under(ignored) for token in tokens):
+            return "NOTHING_COMPARED"
+        return "DIVERGED" if self.first.diverged else "OK"
+
+    @property
+    def onset(self) -> dict[str, Any] | None:
+        """Where the runs part: the earliest difference that was not set aside, or None.
+
+        `change` is `changed`, `only_a` or `only_b`. What does not apply is None.
+
+        >>> dl.compare_rows({"tick": [1, 2], "hp": [9, 8]}, {"tick": [1, 2], "hp": [9, 7]}).onset
+        {'tick': 2, 'line_a': 2, 'line_b': 2, 'change': 'changed', 'key': None, 'field': 'hp',
+         'a': '8', 'b': '7'}
+        """
+        return onset_json(self.first)
+
+    def _diffs(self, verdict: Verdict, most: int | None = None) -> pa.Table:
+        if verdict.onset and not len(verdict.failed):
+            return tables.moved_diff(verdict, verdict.onset[0]).slice(0, most)
+        return tables.diffs_table(verdict, verdict.in_time_order(verdict.failed)[:most])
+
+    @table
+    def diffs(self) -> pa.Table:
+        """One row for each value that differs and each row that has no partner, earliest first.
+
+        >>> dl.compare_rows({"x": [1.5, 2.0]}, {"x": [1.5, 2.5]}).diffs[["field", "a", "b", "error"]]
+          field  a    b  error
+        0     x  2  2.5    0.5
+        """
+        return self._diffs(self.verdict)
+
+    @table
+    def rows(self) -> pa.Table:
+        """Both inputs side by side: one row for each pair, and for each row without a partner.
+
+        >>> dl.compare_rows({"hp": [9, 8, 7]}, {"hp": [9, 7]}).rows.change.tolist()
+        ['same', 'only_a', 'same']
+        """
+        return tables.rows_table(self.verdict)
+
+    @table
+    def ticks(self) -> pa.Table:
+        """For each tick, or each line if there are no ticks: how many rows differ, and by how much.
+
+        >>> c = dl.compare_rows({"tick": [1, 2], "hp": [9, 8]}, {"tick": [1, 2], "hp": [9, 7]})
+        >>> c.ticks.state.tolist()
+        ['agrees', 'differs']
+        """
+        return tables.ticks_table(self.verdict)
+
+    @table
+    def fields(self) -> pa.Table:
+        """Each field that is not identical throughout, with where it first differs, earliest first.
+
+        >>> dl.compare_rows({"x": [1, 2], "y": [1, 2]}, {"x": [1, 0], "y": [0, 2]}).fields.field.tolist()
+        ['y', 'x']
+        """
+        return tables.fields_table(
+            self.verdict, np.union1d(self.verdict.failed, self.verdict.tolerated)
+        )
+
+    @table
+    def entities(self) -> pa.Table:
+        """Each value of the key that differs or that one side lacks, earliest first.
+
+        >>> c = dl.compare_rows({"id": [1, 2], "hp": [9, 8]}, {"id": [1], "hp": [9]}, key="id")
+        >>> c.entities[["id", "changed", "only_a"]].values.tolist()
+        [[2, 0, 1]]
+        """
+        return tables.entities_table(self.verdict)
+
+    @table
+    def callers(self) -> pa.Table:
+        """For call sequences: the calls of each hook and caller on both sides, earliest first.
+
+        >>> log = dl.demo_data() / "compare.jsonl"
+        >>> callers = dl.compare_rows(log, log).callers
+        >>> bool((callers.calls_a == callers.calls_b).all())
+        True
+        """
+        return tables.callers_table(self.verdict)
+
+    @table
+    def set_aside(self) -> pa.Table:
+        """The differences that say nothing of when the runs part, with the flags to leave each out.
+
+        >>> c = dl.compare_rows({"hp": [1, 2, 3], "ptr": [4, 5, 6]}, {"hp": [1, 2, 3], "ptr": [7, 8, 9]})
+        >>> c.set_aside["flags"].tolist()
+        [['--ignore', 'ptr']]
+        """
+        rows = ((own.reason, own.what, own.flags) for own in self.verdict.asides)
+        return table_from_rows({"reason": str, "what": str, "flags": list}, rows)
+
+    def _findings(self, verdict: Verdict) -> list[Finding]:
+        if not len(verdict.failed):
+            return []
+        context = RowContext(verdict)
+        return find(context.ruling, context)
+
+    @cached_property
+    def first_findings(self) -> list[Finding]:
+        """Of the rows that the summary covers."""
+        return self._findings(self.summarised)
+
+    @cached_property
+    def all_findings(self) -> list[Finding]:
+        return (
+            self.first_findings if self.summarised.extent.is_whole else self._findings(self.verdict)
+        )
+
+    @table
+    def findings(self) -> pa.Table:
+        """One row for each field that differs, with its likely cause, the likely origin first.
+
+        >>> dl.compare_rows({"hp": [9, 8]}, {"hp": [9, 7]}).findings.path.tolist()
+        ['hp']
+        """
+        schema = {"hook": str, "path": str, "calls": np.int64, "first_call_id": np.int64}
+        rows = (
+            (
+                f.group,
+                f.path,
+                f.rows,
+                f.first_id,
+                f.cause,
+                f.detail,
+                f.condition and str(f.condition),
+            )
+            for f in self.all_findings
+        )
+        return table_from_rows(schema | dict.fromkeys(["cause", "detail", "condition"], str), rows)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.options.as_json()
+
+    def stored(self) -> Stored:
+        findings = {"findings": self.all_findings, "first_findings": self.first_findings}
+        state, evidence = export_schema.stored(self.verdict.extent, self.options)
+        return Stored(
+            state | {name: stored_findings(own) for name, own in findings.items()}, evidence
+        )
+
+    @classmethod
+    def restore(cls, stored: Stored, sources: list[Source]) -> Self:
+        comparison = cls(*export_schema.restored(stored, sources))
+        comparison.all_findings = restored_findings(stored.state["findings"])
+        comparison.first_findings = restored_findings(stored.state["first_findings"])
+        return comparison
+
+    def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
+        findings = self.first_findings if len(self.summarised.real) else []
+        return rows_summary(self.summarised, self.result, findings, rows)
+
+    def cases(self) -> list[Case]:
+        return list(field_cases(self.summarised))
+
+    def _details(self, max_diffs: int) -> dict[str, Any]:
+        verdict = self.summarised if len(self.summarised.failed) >= max_diffs else self.verdict
+        diffs, evidence = self._diffs(verdict, max_diffs).to_pylist(), self.evidence
+        return {
+            "onset": self.onset,
+            "tick": evidence.clock and evidence.clock.field,
+            "key": [evidence.fields.names[field] for field in evidence.key],
+            "set_aside": [{"what": own.what, "flags": own.flags} for own in verdict.asides],
+            "findings": list(map(finding_json, self.first_findings)),
+            "warnings": evidence.inputs.warnings,
+            "diffs": [{name: _as_json(value) for name, value in row.items()} for row in diffs],
+            "diffs_complete": verdict.extent.is_whole and len(verdict.failed) <= max_diffs,
+        }
+
+
+def _as_json(value: Any) -> Any:
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
