@@ -20,9 +20,13 @@ from .core.errors import UsageError as UsageError
 from .core.testing import assert_ok as assert_ok
 from .explain.rng import register_generator as register_generator
 from .hashes.api import compare_hashes as compare_hashes
+from .hashes.builds import ScenarioComparison as ScenarioComparison
 from .hashes.comparison import HashComparison as HashComparison
 from .hashes.read import read_hashes as read_hashes
-from .runner.scenarios import ScenarioComparison as ScenarioComparison
+from .kinds import compare as compare
+from .rows.api import compare_rows as compare_rows
+from .rows.api import read_rows as read_rows
+from .rows.result.comparison import RowComparison as RowComparison
 from .runner.scenarios import run_scenarios as run_scenarios
 from .store.export import load as load
 from .store.history import History as History

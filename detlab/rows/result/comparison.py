@@ -188,7 +188,7 @@ class RowComparison(Comparison):
     def callers(self) -> pa.Table:
         """For call sequences: the calls of each hook and caller on both sides, earliest first.
 
-        >>> log = dl.demo_data() / "compare.jsonl"
+        >>> log = dl.demo_data() / "compare.jsonl.gz"
         >>> callers = dl.compare_rows(log, log).callers
         >>> bool((callers.calls_a == callers.calls_b).all())
         True
