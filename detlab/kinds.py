@@ -89,13 +89,13 @@ def _are_rows(kind: Kind, inputs: Sequence[PathLike], given: Collection[str]) ->
     """Whether two inputs that `kind` would take are better compared as rows."""
     if len(inputs) != 2 or any(map(is_export, inputs)) or not _takes(KINDS["rows"], given):
         return False
+    if kind.name not in ("hashes", "trace"):
+        return False
     if not _takes(kind, given):
         return True
     seen = list(map(peek, inputs))
     if kind.name == "hashes":
         return not any(map(_has_hash_rows, seen))
-    if kind.name != "trace":
-        return False
     for path, own in zip(inputs, seen, strict=True):
         logs = [name for name in own.entries or () if re.search(r"\.(jsonl|ndjson)", name.lower())]
         head = head_of(Path(path, min(logs))) if logs else own.head

@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from detlab.core.arrays import frame, labels, table_of
 from detlab.core.errors import InputError
 from detlab.core.text import distinct
 from detlab.judge.paths import listed_patterns
 from detlab.judge.tolerance import Overrides, Tolerance
-from detlab.rows.columns import as_text
 from detlab.rows.options import Options, Texts, first_lines, regexes
 from detlab.rows.read.clock import Clock
 from detlab.rows.read.inputs import open_inputs
 from detlab.rows.result.comparison import RowComparison
 from detlab.rows.result.evidence import Evidence
+from detlab.rows.result.tables import line_texts
 from detlab.rows.result.typed import typed
 
 if TYPE_CHECKING:
@@ -106,7 +105,7 @@ def read_rows(
     if run.files:
         columns["file"] = labels(run.files, run.file_of(rows))
     if run.layout.style == "text":
-        columns["text"] = pc.utf8_rtrim_whitespace(as_text(run.lines.take(rows).texts))
+        columns["text"] = line_texts(run, rows)
     if run.clock and run.clock.field == "tick":
         fields.remove(run.fields.named("tick"))
     names = distinct((run.fields.names[field] for field in fields), columns)

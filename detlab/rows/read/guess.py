@@ -119,7 +119,9 @@ def _candidates(runs: Sequence[Run], wanted: Wanted) -> Iterator[tuple[int, Cloc
                 steady = clock.trend != "mixed" or _mostly_rises(runs, clock)
                 if steady or is_table:
                     yield rank + (0 if steady and varies else 4 if steady else 6), clock
-            elif varies and _is_shared(*(_series(r, clock, r.head_rows) for r in (runs * 2)[:2])):
+            elif varies and _is_shared(
+                *(_series(r, clock, r.head_rows) for r in (runs[0], runs[-1]))
+            ):
                 if rank == 2 and (clock.trend != "mixed" or _mostly_rises(runs, clock)):
                     yield 3, clock
                 elif clock.trend == "rising" and clock.spelling in ("int", "real"):
@@ -211,4 +213,4 @@ def _names_things(words: Words, ticks: Array, field: int, name: str, values: Arr
     texts = _texts(words, field)
     if not matching(texts, f"{_DECIMAL}|(?:0x)?[0-9a-fA-F]{{1,4}}").all():
         return True
-    return matching(texts, "[0-9]+").all() and _acts_as_key(words, ticks, [field], False)
+    return bool(matching(texts, "[0-9]+").all()) and _acts_as_key(words, ticks, [field], False)

@@ -179,7 +179,7 @@ def _read_alike(inputs: Sequence[_Input]) -> Iterator[str]:
     for own, counted in zip(inputs, kept, strict=False):
         dropped = [row for place, row in enumerate(own.found.titles) if place not in counted]
         if dropped and titles[0] != titles[-1]:
-            yield f"{own.source.name}: {count(len(dropped), 'title or comment line')} above the table"
+            yield f"{own.source.name}: {count(len(dropped), 'title line')} above the table"
         own.lines = own.lines.without(np.array([*dropped, *own.found.header], np.int64))
 
 
@@ -215,7 +215,7 @@ def _refuse_unlike(runs: Sequence[Run]) -> None:
     looks = [_guessed(_Input(run.source, "file", run.lines)).layout.style for run in runs]
     if not a & b and ({run.layout.style for run in runs} != {"text"} or looks[0] != looks[1]):
         has = (
-            f"{run.name} has {'lines that start with' if run.layout.style == 'text' else 'the fields'} "
+            f"{run.name} has {'lines that start' if run.layout.style == 'text' else 'the fields'} "
             f"{listing(list(map(quoted, sorted(names))), 4)}"
             for run, names in zip(runs, (a, b), strict=True)
         )

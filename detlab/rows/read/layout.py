@@ -19,6 +19,7 @@ _FEW_TITLES = 5
 _VALUE = re.compile(r"[-+]?(?:\.?[0-9][^\s=]*|[0-9a-f]{6,}|nan|inf(?:inity)?)", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(?:\.?[0-9][0-9a-fx.:+\-]*|nan|inf)", re.IGNORECASE)
 _LABELLED = re.compile(r"[A-Za-z_]\w* ?(?:=|: |:-?[0-9])")
+_PROSE = re.compile(r".*(?:[(\[]|[A-Za-z] +[-+$#]?[0-9])")
 _RULE = re.compile(rb"[-=+|:\s]+")
 _JSON_ROW = re.compile(rb'\s*(?:\{\s*["}].*\}|\[\s*[-0-9"\[{][^\]]*,.*\]),?\s*', re.DOTALL)
 
@@ -121,7 +122,9 @@ def _is_table(body: list[list[str]], names: list[str], separator: str, is_named:
     if separator != " ":
         if is_named and (names or not labelled):
             return True
-        return bool(valued) and (2 * labelled < len(columns) if names else not labelled)
+        if names:
+            return bool(valued) and 2 * labelled < len(columns)
+        return bool(valued) and not labelled and not any(mostly(_PROSE, own) for own in columns)
     if not names:
         return all(all(map(_NUMBER.fullmatch, column)) for column in columns)
     # In `tick 1 hp 90`, the words that never change are labels, whatever line stands above.

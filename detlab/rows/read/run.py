@@ -68,7 +68,7 @@ class Run:
 
     def only(self, rows: Array) -> "Run":
         """These rows, in this order."""
-        kept = self.file_of(rows[self.lines.numbers(rows) == 0]) if self.files else []
+        kept = self.file_of(rows[self.lines.numbers(rows) == 0]) if self.files else rows[:0]
         return replace(self, lines=self.lines.take(rows), files=[self.files[i] for i in kept])
 
     @cached_property

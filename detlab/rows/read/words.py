@@ -59,7 +59,7 @@ class Words:
 
     def places(self, field: int, head: str | None = None) -> Array:
         """For each line, the position of its value of this field, or -1."""
-        slots = [
+        slots: list[list[int]] = [
             np.flatnonzero(form.slots == field)[:1].tolist() if head in (None, form.head) else []
             for form in self.forms
         ]

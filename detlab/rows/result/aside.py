@@ -34,13 +34,13 @@ class Aside(NamedTuple):
 
 
 class Sorter:
-    """Sorts the failed cells of an extent. `settled` has the fields that an earlier one sorted."""
+    """Sorts the failed cells of an extent. It adds the fields that it sorts to `settled`."""
 
     def __init__(
         self, extent: Extent, failed: Array, passed: Array, settled: dict[int, str | None]
     ) -> None:
         self.extent, self.evidence, self.pairs = extent, extent.evidence, extent.cells.pairs
-        self.failed, self.reasons = failed, dict(settled)
+        self.failed, self.reasons = failed, settled
         self.undecided: set[int] = set()
         """The fields that have differed in every pair, but in too few to tell."""
         self._passed = set(np.flatnonzero(np.bincount(self.pairs.path[passed])).tolist())
@@ -97,7 +97,7 @@ class Sorter:
         return None
 
     def _is_early(self, field: int, row: int, sure: int) -> bool:
-        """Whether a field differs before it has agreed for long, as a clock does and state does not."""
+        """Whether a field differs before it has agreed for long, as a clock does."""
         rows = self.extent.rows.a[: min(row, _ROWS_AT_THE_START)]
         (values,) = self.evidence.a.values(rows[rows != ALONE], [field])
         agreed = len(values.drop_null().unique()) if sure else len(values) - values.null_count

@@ -138,7 +138,8 @@ class RowComparison(Comparison):
     def diffs(self) -> pa.Table:
         """One row for each value that differs and each row that has no partner, earliest first.
 
-        >>> dl.compare_rows({"x": [1.5, 2.0]}, {"x": [1.5, 2.5]}).diffs[["field", "a", "b", "error"]]
+        >>> c = dl.compare_rows({"x": [1.5, 2.0]}, {"x": [1.5, 2.5]})
+        >>> c.diffs[["field", "a", "b", "error"]]
           field  a    b  error
         0     x  2  2.5    0.5
         """
@@ -167,7 +168,8 @@ class RowComparison(Comparison):
     def fields(self) -> pa.Table:
         """Each field that is not identical throughout, with where it first differs, earliest first.
 
-        >>> dl.compare_rows({"x": [1, 2], "y": [1, 2]}, {"x": [1, 0], "y": [0, 2]}).fields.field.tolist()
+        >>> c = dl.compare_rows({"x": [1, 2], "y": [1, 2]}, {"x": [1, 0], "y": [0, 2]})
+        >>> c.fields.field.tolist()
         ['y', 'x']
         """
         return tables.fields_table(
@@ -199,8 +201,8 @@ class RowComparison(Comparison):
     def set_aside(self) -> pa.Table:
         """The differences that say nothing of when the runs part, with the flags to leave each out.
 
-        >>> c = dl.compare_rows({"hp": [1, 2, 3], "ptr": [4, 5, 6]}, {"hp": [1, 2, 3], "ptr": [7, 8, 9]})
-        >>> c.set_aside["flags"].tolist()
+        >>> a, b = {"hp": [1, 2, 3], "ptr": [4, 5, 6]}, {"hp": [1, 2, 3], "ptr": [7, 8, 9]}
+        >>> dl.compare_rows(a, b).set_aside["flags"].tolist()
         [['--ignore', 'ptr']]
         """
         rows = ((own.reason, own.what, own.flags) for own in self.verdict.asides)

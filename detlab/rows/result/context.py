@@ -26,7 +26,7 @@ _ROWS_BEFORE = 2000
 class RowContext(Context):
     """Rows are those of the verdict's extent, and groups are hooks or the first words of lines.
 
-    Only rows from shortly before the first difference are anyone's peers: the rest were never split.
+    Only rows from shortly before the first difference on are peers: the rest were never split.
     """
 
     carries_state = True

@@ -77,13 +77,22 @@ def _column(table: pa.Table, name: str) -> pa.Array:
     return pa.concat_arrays(table[name].chunks or [pa.nulls(0, table[name].type)])
 
 
-def _run(state: dict[str, Any], table: pa.Table, source: Source, *shared: Any) -> Run:
+def _run(
+    state: dict[str, Any], table: pa.Table, source: Source, fields: Fields, clock: Clock | None
+) -> Run:
     texts = _column(table, "text")
     numbers, ticks = (values_of(_column(table, name)) for name in ("line", "tick"))
     lines = Lines(*contents(texts), numbers) if len(texts) else Lines.of([])
     layout = Layout(**state["layout"] | {"columns": tuple(state["layout"]["columns"])})
     run = Run(
-        source, state["origin"], lines, layout, *shared, state["files"], frozenset(state["singles"])
+        source,
+        state["origin"],
+        lines,
+        layout,
+        fields,
+        clock,
+        state["files"],
+        frozenset(state["singles"]),
     )
     run.remember(ticks)
     return run

@@ -100,8 +100,9 @@ def distance(verdict: Verdict, diff: dict[str, Any]) -> Iterator[str]:
         amount += f" ({diff['rel_error']:.3g} relative{steps})"
     if len(bits.orig):
         a, b = (own.astype("f4" if bits.single[0] else "f8")[0] for own in (bits.orig, bits.ours))
-        yield f"As the bits of floats, they are {a} and {b}: {bits.gap[0]:.3g} apart, {bits.ulps[0]:,.0f} ULP."
-    elif np.isfinite(diff["error"]):
+        apart = f"{bits.gap[0]:.3g} apart, {bits.ulps[0]:,.0f} ULP"
+        yield f"As the bits of floats, they are {a!s} and {b!s}: {apart}."
+    elif diff["ulps"] is not None and np.isfinite(diff["error"]):
         yield f"The two values are {amount} apart."
 
 

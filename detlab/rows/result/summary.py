@@ -25,6 +25,7 @@ from detlab.explain.findings import Finding
 from detlab.explain.forms import finding_line
 from detlab.judge.pairing import ALONE
 from detlab.rows.read.clock import NO_TICK
+from detlab.rows.read.forms import WHOLE_ROW
 from detlab.rows.read.layout import SEPARATORS
 from detlab.rows.read.run import Run
 from detlab.rows.result import onset, tables
@@ -115,7 +116,8 @@ def _reading(verdict: Verdict) -> Iterator[str]:
         tick += ", and the newest rows come first" * (clock.trend == "falling")
     if evidence.key:
         key = listing([evidence.fields.names[field] for field in evidence.key])
-        yield f"{tick}. Rows pair by {'tick and ' * bool(clock)}{key}{' (a guess)' * (not options.key)}."
+        key += " (a guess)" * (not options.key)
+        yield f"{tick}. Rows pair by {'tick and ' * bool(clock)}{key}."
     elif evidence.are_calls:
         yield f"{tick}. Calls are aligned by hook, arguments and caller, thread by thread."
     else:
@@ -135,18 +137,18 @@ def _spread(verdict: Verdict, noun: str) -> Iterator[str]:
         return
     rows = verdict.pairs.row[verdict.real]
     rows = rows[run_starts(rows)]
-    only_b, only_a = (np.count_nonzero(side[rows] == ALONE) for _, side in extent.sides)
+    only_b, only_a = (int((side[rows] == ALONE).sum()) for _, side in extent.sides)
     parts = [f"{count(changed, noun)} changed"] if (changed := len(rows) - only_a - only_b) else []
     parts += [f"{count(n, noun)} only in {side}" for n, side in ((only_a, "A"), (only_b, "B")) if n]
     reach = "In all" if extent.is_whole else f"Up to {_place(verdict, len(extent) - 1)}"
     ticks = np.unique(extent.cell_ticks[verdict.real])
-    ticks = f", in {count(len(ticks), 'tick')}" if ticks[-1] != NO_TICK else ""
+    within = f", in {count(len(ticks), 'tick')}" if ticks[-1] != NO_TICK else ""
     rest = (
         "."
         if extent.is_whole
         else ". This summary stops there; the rest is in the tables: see .ticks"
     )
-    yield f"{reach}: {listing(parts)}{ticks}{rest}"
+    yield f"{reach}: {listing(parts)}{within}{rest}"
     if not extent.is_whole:
         return
     last, paired = int(rows[-1]), np.flatnonzero(extent.is_paired)
@@ -186,7 +188,7 @@ def _section(title: str, table: pa.Table, most: int, where: str, role: Role = "d
 
 
 def _three_digits(number: float) -> float:
-    return int(number) if number < 1e6 and number == int(number) else float(f"{number:.3g}")
+    return int(number) if number < 1e15 and number == int(number) else float(f"{number:.3g}")
 
 
 def _first_diffs(verdict: Verdict, tick: object, most: int) -> Section:
@@ -201,6 +203,11 @@ def _first_diffs(verdict: Verdict, tick: object, most: int) -> Section:
     table = table.select([name for name in table.column_names if not name.startswith("file_")])
     if len(table["change"].unique()) == 1 and table["change"][0].as_py() == "changed":
         table = table.drop_columns("change")
+    if verdict.extent.evidence.a.layout.style == "text":
+        rows = verdict.extent.rows.a[verdict.pairs.row[cells[:most]]]
+        is_whole = verdict.pairs.path[cells[:most]] == WHOLE_ROW
+        lines = tables.line_texts(verdict.extent.evidence.a, np.where(is_whole, ALONE, rows))
+        table = table.drop_columns("error").append_column("in", pc.utf8_trim_whitespace(lines))
     title = "The first differences" if tick is None else f"The differences at tick {tick}"
     section = _section(title, table, most, ".diffs", "diffs")
     return replace(section, left_out=f"and {len(cells) - most:,} more" * (len(cells) > most))
@@ -237,7 +244,7 @@ def _not_checked(verdict: Verdict) -> Iterator[str]:
         yield "ts, call_id, mode, the numbers of threads, and pointers unless their policy is exact"
     for start, stretch in zip(extent.starts.tolist(), extent.stretches, strict=False):
         if stretch.given_up:
-            yield f"alignment was given up at {_place(verdict, start)}: rows pair by their place there"
+            yield f"alignment was given up at {_place(verdict, start)}; rows pair by place there"
             break
 
 

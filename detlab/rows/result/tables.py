@@ -14,6 +14,7 @@ from detlab.judge.pairing import ALONE
 from detlab.rows.columns import as_text, picked, values_of
 from detlab.rows.read.clock import NO_TICK, Clock
 from detlab.rows.read.forms import WHOLE_ROW
+from detlab.rows.read.run import Run
 from detlab.rows.result.evidence import Evidence, Extent
 from detlab.rows.result.typed import measures, sides, typed, unquoted
 from detlab.rows.result.verdict import Verdict
@@ -73,7 +74,7 @@ def diffs_table(verdict: Verdict, cells: Array) -> pa.Table:
     a, b = sides(own.a, own.b, is_json=evidence.is_json)
     if is_row.any():
         a, b = (
-            pc.coalesce(texts, _lines(run.lines.texts, np.where(is_row, side[rows], ALONE)))
+            pc.coalesce(texts, line_texts(run, np.where(is_row, side[rows], ALONE)))
             for texts, run, side in ((a, evidence.a, extent.rows.a), (b, evidence.b, extent.rows.b))
         )
     columns = where(extent, rows) | {"change": labels(CHANGES, _changes(extent, rows))}
@@ -82,15 +83,15 @@ def diffs_table(verdict: Verdict, cells: Array) -> pa.Table:
     return table_of(columns | {"set_aside": _reasons(verdict, verdict.aside_of[cells])})
 
 
-def _lines(texts: pa.Array, rows: Array) -> pa.Array:
-    return pc.utf8_rtrim_whitespace(as_text(picked(texts, rows)))
+def line_texts(run: Run, rows: Array) -> pa.Array:
+    return pc.utf8_rtrim_whitespace(as_text(picked(run.lines.texts, rows)))
 
 
 def moved_diff(verdict: Verdict, row: int) -> pa.Table:
     """A row of `diffs` for a pair that differs only in its place."""
     extent, rows = verdict.extent, np.array([row])
     schema = diffs_table(verdict, verdict.real[:0]).schema
-    a, b = (_lines(run.lines.texts, side[rows]) for run, side in extent.sides)
+    a, b = (line_texts(run, side[rows]) for run, side in extent.sides)
     columns = {field.name: pa.nulls(1, field.type) for field in schema} | where(extent, rows)
     texts = {"change": "changed", "set_aside": "order"}
     fixed = {name: labels([text], np.zeros(1, int)) for name, text in texts.items()}

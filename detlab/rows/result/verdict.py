@@ -26,12 +26,9 @@ class Verdict:
         ignored = self.ruling.ignored & (self.pairs.path != WHOLE_ROW)
         self.failed: Array = np.flatnonzero(self.ruling.failed | (self.ruling.ignored & ~ignored))
         self.tolerated: Array = np.flatnonzero(~self.ruling.failed & ~self.ruling.ignored)
-        sorter = Sorter(extent, self.failed, self.tolerated, earlier.reasons if earlier else {})
-        self.asides, self.reasons, self.undecided = (
-            sorter.asides(),
-            sorter.reasons,
-            sorter.undecided,
-        )
+        self.reasons: dict[int, str | None] = dict(earlier.reasons) if earlier else {}
+        sorter = Sorter(extent, self.failed, self.tolerated, self.reasons)
+        self.asides, self.undecided = sorter.asides(), sorter.undecided
         self.aside_of = np.full(len(self.pairs), -1, np.int32)
         """For each cell, its position in `asides`, or -1."""
         for index, aside in enumerate(self.asides):
@@ -102,7 +99,7 @@ def first_verdict(evidence: Evidence, options: Options) -> Verdict:
 
 
 def _ruling(extent: Extent, overrides: Overrides) -> Ruling:
-    """A tolerance may name a field or, in a call sequence, a hook. The field's has the last word."""
+    """A tolerance may name a field or a call's hook. The field's has the last word."""
     table, named = extent.table, [name for name in overrides.entries if name != "*"]
     named.sort(key=len)
 
