@@ -219,7 +219,7 @@ def _refuse_unlike(runs: Sequence[Run]) -> None:
             f"{listing(list(map(quoted, sorted(names))), 4)}"
             for run, names in zip(runs, (a, b), strict=True)
         )
-        raise UsageError(f"these inputs are not two runs of one kind: {'; '.join(has)}")
+        raise UsageError(f"these inputs do not make one comparison: {'; '.join(has)}")
 
 
 def find_fields(runs: Sequence[Run], name: str, flag: str) -> list[int]:

@@ -119,7 +119,7 @@ class Sorter:
         flags = ["--from-tick", str(clock.shown(tick))]
         if len(preamble := self._take(left[extent.cell_ticks[left] == NO_TICK])):
             lines = len(run_starts(self.pairs.row[preamble]))
-            what = f"{count(lines, 'line')} above the first tick, such as {self._example(preamble)}"
+            what = f"the preamble differs in {count(lines, 'line')} ({self._example(preamble)})"
             yield Aside(what, flags, "preamble", preamble)
         if len(start):
             side = "A" if extent.rows.b[self.pairs.row[start[0]]] == ALONE else "B"

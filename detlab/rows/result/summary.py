@@ -54,7 +54,7 @@ def rows_summary(verdict: Verdict, result: str, findings: Sequence[Finding], mos
     lines = (
         finding_line(finding, "call" if evidence.are_calls else "line") for finding in findings
     )
-    asides = [f"{aside.what}: {pasteable(aside.flags)}" for aside in verdict.asides]
+    asides = [f"{pasteable(aside.flags)}   as {aside.what}" for aside in verdict.asides]
     sections = [
         onset.surroundings(verdict),
         where_to_look(
@@ -64,7 +64,7 @@ def rows_summary(verdict: Verdict, result: str, findings: Sequence[Finding], mos
         *_spread_tables(verdict, most),
         list_section("Findings", lines, total=len(findings), most=most, where=".findings"),
         list_section(
-            "Set aside, with the flags that leave each out",
+            "Set aside, each after the flags that leave it out",
             asides,
             total=len(asides),
             most=most,
