@@ -106,7 +106,7 @@ def distance(verdict: Verdict, diff: dict[str, Any]) -> Iterator[str]:
         yield f"The two values are {amount} apart."
 
 
-def _shown(run: Run, row: int) -> str:
+def shown(run: Run, row: int) -> str:
     if run.origin != "trace":
         return run.lines.shown(row).expandtabs(4)
     words = run.words(np.array([row]))
@@ -160,7 +160,7 @@ def surroundings(verdict: Verdict) -> Section:
     def entry(name: str, run: Run, row: int, text: Marked | None = None) -> list[Any]:
         line = int(run.lines.numbers(np.array(row)))
         file = run.files[int(run.file_of(np.array(row)))] if run.files else ""
-        shown = text or Marked([printable(clip(_shown(run, row), _WIDTH))])
+        shown = text or Marked([printable(clip(shown(run, row), _WIDTH))])
         return [name, f"{file}:{line}" if file else line, shown]
 
     first = int(run.file_rows[run.file_of(np.array(own))]) + 1 if run.files else 0
@@ -172,7 +172,7 @@ def surroundings(verdict: Verdict) -> Section:
             0, ["", "", Marked([printable(clip(separator.join(run.layout.columns), _WIDTH))])]
         )
     if ALONE not in (i, j):
-        x, y = contrast(_shown(a, i), _shown(b, j), _WIDTH, quote=False)
+        x, y = contrast(shown(a, i), shown(b, j), _WIDTH, quote=False)
         grid += [entry("A", a, i, x), entry("B", b, j, y)]
     else:
         grid.append(
@@ -180,7 +180,7 @@ def surroundings(verdict: Verdict) -> Section:
                 f"only {side}",
                 run,
                 own,
-                Marked(["", printable(clip(_shown(run, own), _WIDTH)), ""]),
+                Marked(["", printable(clip(shown(run, own), _WIDTH)), ""]),
             )
         )
         grid += [entry("", run, n) for n in range(own + 1, min(own + 1 + _CALLS_AFTER, len(run)))]
