@@ -1,0 +1,1 @@
+"""Faults that nobody designed, for measuring findings: see `accuracy.py`."""
