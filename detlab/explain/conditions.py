@@ -1,21 +1,27 @@
-"""Searches a hook's inputs for one simple rule that separates diverging calls from the rest."""
+"""Searches a group's inputs for a simple rule that separates diverging rows from the rest."""
 
 import json
 import math
-import operator
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from detlab.core.arrays import Array, locate
-from detlab.explain.chance import SIGNIFICANCE, log_choose
-from detlab.explain.sample import OpenedRows
-from detlab.judge.types import BOOL, F32, NOTE, PTR, is_float, is_number, is_signed
+from detlab.core.arrays import Array, locate, union
+from detlab.core.text import count
+from detlab.explain.chance import SIGNIFICANCE, fisher
+from detlab.explain.opened import Opened, Pointer, Row, Single, lottery
+from detlab.judge.ruling import FieldDiffs
 
-_LEAST_CAUGHT = 0.8
-_MOST_FALSE = 0.25
-_OPERATORS = {"==": operator.eq, ">=": operator.ge, "<": operator.lt, "!=": operator.ne}
+_LEAST_CAUGHT, _MOST_FALSE = 0.8, 0.25
+_OPERATORS = ("==", ">=", "<", "!=")
+_RELATIONS = {(0,): "==", (-1,): "<", (1,): ">", (-1, 0): "<=", (0, 1): ">=", (-1, 1): "!="}
+_MOST_COMPARED, _FEWEST_FOR_TWO = 10, 8
+_FIRST_LOOK, _SAMPLE_BYTES, _MOST_ROWS = 24, 1 << 20, 3000
+_MOST_WORK = 40_000_000
+"""Values looked at, over all findings. It keeps the time linear in the size of the input."""
 
 
 @dataclass(frozen=True)
@@ -23,108 +29,132 @@ class Condition:
     path: str
     op: str
     value: Any
-    evidence: str
+    evidence: str = ""
+    other: str | None = None
+    """Another input, which stands in place of `value`."""
+    also: "Condition | None" = None
 
     def __str__(self) -> str:
-        return f"{self.path} {self.op} {json.dumps(self.value, ensure_ascii=False)}"
+        value = self.other or json.dumps(self.value, ensure_ascii=False)
+        return f"{self.path} {self.op} {value}" + (f" and {self.also}" if self.also else "")
 
 
-class Inputs:
-    """The inputs of a hook's opened calls as one matrix, each row sorted once for all findings."""
+class _Feature(NamedTuple):
+    """An input, or the sign of its difference from another."""
 
-    def __init__(self, calls: OpenedRows) -> None:
-        self.calls, found = calls, calls.leaves.columns
-        common = np.bincount(found.path, minlength=len(calls.is_input)) * 2 >= len(calls.rows)
-        self.paths = np.flatnonzero(common & calls.is_input)
-        found = found.take((common & calls.is_input)[found.path])
-        kind, feature = found.kind, np.searchsorted(self.paths, found.path)
-        number = np.where(is_signed(kind), found.bits.view(np.int64), found.bits.astype(float))
-        number = np.where(is_float(kind), found.bits.view(np.float64), number)
-        number = np.where(kind == PTR, found.bits != 0, number)
-        matrix = np.full((len(self.paths), len(calls.rows)), np.nan)
-        matrix[feature, found.row] = np.where((kind == NOTE) & (number < 0), np.nan, number)
-        self.kinds = np.zeros(matrix.shape, np.uint8)
-        """One path may have several, as when a hook's argument changed its type."""
-        self.kinds[feature, found.row] = kind
-        self.order = np.argsort(matrix, axis=1)
-        values = np.take_along_axis(matrix, self.order, axis=1)
-        self.present = ~np.isnan(values)
-        self.ends = self.present.copy()
-        """Set at the last of each stretch of equal values."""
-        self.ends[:, :-1] &= values[:, 1:] != values[:, :-1]
-        self.ordered = np.ones(len(self.paths), bool)
-        self.ordered[feature[~is_number(kind)]] = False
+    path: Any
+    other: Any
+    values: list[Any]
+    """The distinct ones; ascending, if they are `ordered`."""
+    ordered: bool
 
-    def separate(self, diverging: Array, agreeing: Array) -> Condition | None:
-        if not len(self.paths) or len(diverging) < 2 or not len(agreeing):
+
+class _Rule(NamedTuple):
+    condition: Condition
+    holds: Array
+    """A flag for each row."""
+    caught: int
+    false: int
+    luck: float
+    """The chance of so good a rule, among all that were tried."""
+
+
+class _Inputs:
+    """The inputs of some rows. Each distinct value of each feature has a number."""
+
+    def __init__(self, opened: Opened, rows: list[Row]) -> None:
+        often = Counter(path for row in rows for path in row)
+        paths = [p for p, times in often.items() if 2 * times >= len(rows) and opened.is_input(p)]
+        self.features: list[_Feature] = []
+        self._codes: list[list[int]] = []
+        numeric = []
+        for path in paths:
+            column = [row.get(path) for row in rows]
+            if Pointer in (kinds := set(map(type, column))):
+                column = [Pointer(x != 0) if type(x) is Pointer else x for x in column]
+            if self._add(path, None, column, kinds <= {int, float, Single, type(None)}):
+                numeric.append((path, column))
+        for (a, xs), (b, ys) in combinations(numeric[:_MOST_COMPARED], 2):
+            pairs = zip(xs, ys, strict=True)
+            signs = [None if x is None or y is None else (x > y) - (x < y) for x, y in pairs]
+            self._add(a, b, signs, True)
+        sizes = np.array([len(feature.values) for feature in self.features], np.int64)
+        self.feature_of, self.stops = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes)
+        self.starts = self.stops - sizes
+        self.ordered = np.array([f.ordered for f in self.features], bool)[self.feature_of]
+        codes = np.array(self._codes, np.int64).reshape(len(sizes), len(rows))
+        self.codes = np.where(codes < 0, len(self.feature_of), codes + self.starts[:, None])
+
+    def _add(self, path: Any, other: Any, column: list[Any], ordered: bool) -> bool:
+        """Whether it is a feature that varies, and has an order."""
+        values = [x for x in dict.fromkeys(column) if x is not None and x == x]
+        if len(values) < 2:
+            return False
+        place = {x: i for i, x in enumerate(sorted(values) if ordered else values)}
+        self.features.append(_Feature(path, other, list(place), ordered))
+        self._codes.append([place.get(x, -1) for x in column])
+        return ordered
+
+    def _tally(self, rows: Array) -> Array:
+        """For each operator and value, in how many of the flagged rows that rule holds."""
+        equal = np.bincount(self.codes[:, rows].ravel(), minlength=len(self.feature_of) + 1)[:-1]
+        passed = np.concatenate([[0], np.cumsum(equal)])
+        start, stop = passed[self.starts][self.feature_of], passed[self.stops][self.feature_of]
+        return np.array([equal, stop - passed[:-1], passed[:-1] - start, stop - start - equal])
+
+    def best(self, diverging: Array, agreeing: Array, least_caught: float = 0) -> _Rule | None:
+        sizes = int(diverging.sum()), int(agreeing.sum())
+        if not self.features or not all(sizes):
             return None
         caught, false = self._tally(diverging), self._tally(agreeing)
-        best: tuple[float, str, int, int] = (0.0, "", 0, 0)
-        candidates = 0
-        for op in _OPERATORS:
-            allowed = self.ends if op in ("==", "!=") else self.ends & self.ordered[:, None]
-            score = np.where(allowed, caught[op] / len(diverging) - false[op] / len(agreeing), 0)
-            candidates += int(allowed.sum())
-            feature, place = divmod(int(score.argmax()), score.shape[1])
-            if score[feature, place] > best[0] + 1e-9:
-                best = float(score[feature, place]), op, feature, place
-        if best[0] < _LEAST_CAUGHT - _MOST_FALSE:
+        seen = caught[0] + false[0] > 0
+        allowed = np.array([seen, seen & self.ordered, seen & self.ordered, seen])
+        score = caught / sizes[0] - false / sizes[1]
+        score[~allowed | (caught < least_caught * sizes[0])] = 0
+        # On a tie, a rule on one input comes before one that compares two.
+        score -= 1e-9 * np.array([f.other is not None for f in self.features])[self.feature_of]
+        op, code = divmod(int(score.argmax()), score.shape[1])
+        if score[op, code] <= 0:
             return None
-        return self._checked(*best[1:], diverging, agreeing, candidates)
-
-    def _tally(self, rows: Array) -> dict[str, Array]:
-        """For each operator, input and value: how many of these calls the rule holds for."""
-        member = locate(rows, self.calls.rows)[1][self.order] & self.present
-        up_to = np.cumsum(member, axis=1, dtype=np.int32)
-        below = np.zeros_like(up_to)
-        below[:, 1:] = np.maximum.accumulate(up_to * self.ends, axis=1)[:, :-1]
-        equal, total = up_to - below, up_to[:, -1:]
-        return {"==": equal, ">=": total - below, "<": below, "!=": total - equal}
-
-    def _checked(
-        self, op: str, feature: int, place: int, diverging: Array, agreeing: Array, candidates: int
-    ) -> Condition | None:
-        path = self.calls.leaves.paths[self.paths[feature]]
-        kind = self.kinds[feature, self.order[feature, place]]
-        values = self.calls.values(self.calls.rows[self.order[feature]], path)
-        value = values[place]
-        if kind == PTR and value:
-            op, value = "!=" if op == "==" else "==", 0
-        elif op in (">=", "<"):
-            numbers = [v for v in values[:place] if isinstance(v, int | float) and v < value]
-            value = _roundest(max(numbers), value) if numbers else value
-        if isinstance(value, float) and not math.isfinite(value):
-            return None
-
-        def holds(rows: Array) -> int:
-            found = self.calls.values(rows, path)
-            alike = (
-                v for v in found if v is not None and isinstance(v, str) == isinstance(value, str)
+        counts = int(caught[op, code]), int(false[op, code])
+        number = self.feature_of[code]
+        own, start = self.codes[number], self.starts[number]
+        tests = np.equal, np.greater_equal, np.less, np.not_equal
+        holds = tests[op](own, code) & (own < len(self.feature_of))
+        feature, lower = self.features[number], np.flatnonzero(seen[start:code])
+        if feature.other is not None:
+            signs = tuple(feature.values[i] for i in np.unique(own[holds]) - start)
+            condition = Condition(
+                str(feature.path), _RELATIONS[signs], None, "", str(feature.other)
             )
-            return sum(bool(_OPERATORS[op](v, value)) for v in alike)
+        else:
+            below = feature.values[lower[-1]] if len(lower) else None
+            condition = _spelled(feature.path, _OPERATORS[op], feature.values[code - start], below)
+        if isinstance(condition.value, float) and not math.isfinite(condition.value):
+            return None
+        return _Rule(condition, holds, *counts, fisher(*counts, *sizes) * int(allowed.sum()))
 
-        caught, false = holds(diverging), holds(agreeing)
-        if caught < _LEAST_CAUGHT * len(diverging) or false > _MOST_FALSE * len(agreeing):
-            return None
-        if _by_luck(caught, false, len(diverging), len(agreeing)) * candidates > SIGNIFICANCE:
-            return None
-        evidence = (
-            f"{caught:,} of {len(diverging):,} diverging calls "
-            f"and {false:,} of {len(agreeing):,} others"
+    def best_two(self, diverging: Array, agreeing: Array) -> _Rule | None:
+        """Two rules that hold together, each of which is needed beside the other."""
+        first = self.best(diverging, agreeing, 0.95)
+        second = first and self.best(diverging & first.holds, agreeing & first.holds, _LEAST_CAUGHT)
+        first = second and self.best(
+            diverging & second.holds, agreeing & second.holds, _LEAST_CAUGHT
         )
-        if kind == F32 and op in ("==", "!="):
-            value = float(str(np.float32(value)))
-        return Condition(str(path), op, bool(value) if kind == BOOL else value, evidence)
+        if not first or not second:
+            return None
+        both, luck = replace(first.condition, also=second.condition), max(first.luck, second.luck)
+        return _Rule(both, first.holds & second.holds, first.caught, first.false, luck)
 
 
-def _by_luck(caught: int, false: int, diverging: int, agreeing: int) -> float:
-    """Fisher's exact test: the chance that a rule this wide catches this many."""
-    chosen = caught + false
-    whole = log_choose(diverging + agreeing, chosen)
-    return sum(
-        math.exp(log_choose(diverging, k) + log_choose(agreeing, chosen - k) - whole)
-        for k in range(caught, min(diverging, chosen) + 1)
-    )
+def _spelled(path: Any, op: str, value: Any, below: Any) -> Condition:
+    if type(value) is Pointer:
+        op, value = {"==": "!=", "!=": "=="}[op] if value else op, 0
+    elif op in (">=", "<") and below is not None:
+        value = _roundest(below, value)
+    if type(value) is Single:
+        value = float(str(np.float32(value))) if op in ("==", "!=") else float(value)
+    return Condition(str(path), op, value)
 
 
 def _roundest(below: Any, value: Any) -> Any:
@@ -133,9 +163,79 @@ def _roundest(below: Any, value: Any) -> Any:
         return type(value)(0)
     if not math.isfinite(value) or not value:
         return value
+    if type(value) is int and value > 0 and below < (power := 1 << value.bit_length() - 1) > 9999:
+        return power
     top = math.floor(math.log10(abs(value)))
-    for digits in range(-top, 17 - top):
+    for digits in range(-top, 20 - top):
         for candidate in (near := round(value, digits), round(near - 10**-digits, digits)):
             if below < candidate <= value:
                 return type(value)(candidate)
     return value
+
+
+class Conditions:
+    """Finds each finding's condition. Fields that diverge in the same rows share one search."""
+
+    def __init__(self, opened: Opened) -> None:
+        self._opened, self._work = opened, 0
+        self._inputs: dict[bytes, _Inputs] = {}
+        self._found: dict[bytes, Condition | None] = {}
+        self._anyone: dict[int, Array] = {}
+
+    def affords(self, diffs: FieldDiffs) -> bool:
+        """Whether `of` can answer without going past the limit on work."""
+        return (
+            self._work < _MOST_WORK
+            or not self._may_have_one(diffs)
+            or diffs.rows.tobytes() in self._found
+        )
+
+    def _may_have_one(self, diffs: FieldDiffs) -> bool:
+        return 2 <= len(diffs.rows) < len(self._opened.peers(diffs.group))
+
+    def of(self, diffs: FieldDiffs) -> Condition | None:
+        if not self._may_have_one(diffs):
+            return None
+        if (key := diffs.rows.tobytes()) not in self._found:
+            self._found[key] = self._search(diffs)
+        return self._found[key]
+
+    def _search(self, diffs: FieldDiffs) -> Condition | None:
+        opened, peers = self._opened, self._opened.peers(diffs.group)
+        room = opened.room(diffs.group, _SAMPLE_BYTES, 2 * _FIRST_LOOK, _MOST_ROWS)
+        if diffs.group not in self._anyone:
+            # Where nearly all diverge, the few that agree must be looked for.
+            clean = lottery(peers[~opened.ruling.diverged[peers]], room // 4)
+            self._anyone[diffs.group] = union(lottery(peers, room), clean)
+        anyone = self._anyone[diffs.group]
+        others = anyone[~locate(diffs.rows, anyone)[1]]
+        # Most findings have no condition, and a first look at a few rows shows that.
+        if len(peers) > 4 * _FIRST_LOOK:
+            rules = self._rules(lottery(diffs.rows, _FIRST_LOOK), lottery(others, _FIRST_LOOK))
+            if not any(rule.luck < 1 or not rule.false for rule in rules):
+                return None
+        whole = len(peers) <= room
+        diverging = diffs.rows if whole else lottery(diffs.rows, room // 2)
+        agreeing = others if whole else lottery(others, room // 2)
+        rules = [rule for rule in self._rules(diverging, agreeing) if rule.luck <= SIGNIFICANCE]
+        if not rules:
+            return None
+        rule = max(rules, key=lambda r: r.caught / len(diverging) - r.false / len(agreeing))
+        rows = count(len(diverging), f"diverging {opened.context.noun}")
+        evidence = f"{rule.caught:,} of {rows} and {rule.false:,} of {len(agreeing):,} others"
+        return replace(rule.condition, evidence=evidence + " in a sample" * (not whole))
+
+    def _rules(self, diverging: Array, agreeing: Array) -> list[_Rule]:
+        """The best rule of one clause and the best of two, if they separate these rows well."""
+        rows = union(diverging, agreeing)
+        if (inputs := self._inputs.get(rows.tobytes())) is None:
+            inputs = _Inputs(self._opened, self._opened.rows(rows.tolist()))
+            self._inputs = {rows.tobytes(): inputs}
+            self._work += 10 * inputs.codes.size
+        self._work += 4 * inputs.codes.size
+        flags = locate(diverging, rows)[1]
+        found = [one := inputs.best(flags, ~flags)]
+        if len(diverging) >= _FEWEST_FOR_TWO and one and one.false:
+            found.append(inputs.best_two(flags, ~flags))
+        least, most = _LEAST_CAUGHT * len(diverging), _MOST_FALSE * len(agreeing)
+        return [rule for rule in found if rule and rule.caught >= least and rule.false <= most]

@@ -1,5 +1,6 @@
 """What findings need from a comparison, besides the ruling on its table of pairs."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from detlab.core.arrays import Array
@@ -8,14 +9,17 @@ from detlab.judge.pairs import Note
 from detlab.judge.paths import Path
 
 NO_ROW = -1
+Part = tuple[str, int, int | float]
+"""A field inside some bytes: its name, its type's code and its value."""
 
 
 class Context(Protocol):
-    """Rows and groups are those of the `PairTable`."""
+    """Rows and groups are those of the `PairTable`. A subclass inherits the defaults."""
 
-    @property
-    def noun(self) -> str:
-        """What a row is called, such as "call"."""
+    noun: str
+    """What a row is called, such as "call"."""
+    carries_state: bool = False
+    """Whether each side ran alone, so that a difference stays in the rows that follow."""
 
     def peers(self, group: int) -> Array:
         """The group's compared rows, ascending."""
@@ -30,16 +34,27 @@ class Context(Protocol):
         """The values of these ascending rows on the original's side, with their inputs."""
 
     def neighbours(self, rows: Array, step: int) -> Array:
-        """The like row that is `step` further on from each, or `NO_ROW`."""
+        """For each row, the row about the same thing `step` further on, or `NO_ROW`."""
 
     def is_input(self, path: Path) -> bool:
         """Whether a condition or a cause may rest on this leaf."""
 
+    def ticks(self, rows: Array) -> Array | None:
+        """The tick of each row, or None unless every compared row has one."""
+        return None
+
     def is_result(self, path: Path) -> bool:
-        """Whether it tends to follow from the row's other values."""
+        """Whether this leaf tends to follow from the row's other values."""
+        return False
 
     def before(self, path: Path) -> Path | None:
-        """The leaf that holds this value as it was before the row."""
+        """The leaf of the same row that holds this value as it was before."""
+        return None
+
+    def parts(self, path: Path, text: str) -> Sequence[Part]:
+        """The fields inside a leaf that holds bytes, where their layout is known."""
+        return ()
 
     def describe(self, path: Path, note: Note) -> str | None:
         """The note's detail, with whatever the comparison can add to it."""
+        return note.detail

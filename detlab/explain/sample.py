@@ -1,141 +1,189 @@
-"""The values that causes and conditions are tested on: a seeded sample of each group's rows."""
+"""The values that causes are tested on: some of one field's diffs, as Python numbers."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from detlab.core.arrays import Array, locate
-from detlab.explain.context import NO_ROW, Context
+from detlab.explain.chance import NEARLY_ALL, hits_of
+from detlab.explain.floats import printed_step, seem_single
+from detlab.explain.opened import Opened, Row, is_number, open_rows
+from detlab.explain.opened import lottery as lottery
 from detlab.judge.paths import Path
-from detlab.judge.ruling import FieldDiffs, Ruling
-from detlab.judge.types import NOTE, TYPE_NAMES, TYPES, is_number, python_values
+from detlab.judge.ruling import FieldDiffs
+from detlab.judge.types import TYPE_NAMES, TYPES
 
-MOST_DIFFS = 400
-_NEIGHBOUR_DIFFS = 40
-
-
-def lottery(rows: Array, size: int) -> Array:
-    """A fixed pseudo-random choice. Overlapping sets of rows choose the same ones."""
-    if len(rows) <= size:
-        return rows
-    ticket = (rows.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    ticket = (ticket ^ (ticket >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return np.sort(rows[np.argpartition(ticket, size)[:size]])
+_FEW_BYTES, _FEWEST_ROWS, MOST_DIFFS = 32 << 10, 24, 400
 
 
-class OpenedRows:
-    """The original's side of some calls, with each leaf to be had by row and path."""
+def wrap(value: int, width: int, *, signed: bool) -> int:
+    half = (1 << (width - 1)) if signed else 0
+    return (value + half) % (1 << width) - half
 
-    def __init__(self, context: Context, rows: Array) -> None:
-        self.context, self.rows, self.leaves = context, rows, context.open(rows)
-        self._path_ids: dict[Path | None, int] = {
-            path: code for code, path in enumerate(self.leaves.paths)
-        }
-        found = self.leaves.columns
-        keys = found.path.astype(np.int64) * len(rows) + found.row
-        self._order = np.argsort(keys)
-        self._keys = keys[self._order]
 
-    def values(self, rows: Array, paths: Sequence[Path | None] | Path) -> Array:
-        """None where a call has no such leaf."""
-        if not len(self._keys):
-            return np.full(len(rows), None)
-        names = [paths] if isinstance(paths, Path) else paths
-        path_ids = np.array([self._path_ids.get(name, -1) for name in names], np.int64)
-        wanted = path_ids * len(self.rows) + np.searchsorted(self.rows, rows)
-        places, present = locate(self._keys, wanted)
-        found = self.leaves.columns.take(self._order[places])
-        values = python_values(found.kind, found.bits)
-        for position in np.flatnonzero(found.kind == NOTE).tolist():
-            text = values[position]
-            values[position] = self.leaves.texts[text] if text >= 0 else None
-        values[~present] = None
-        return values
+class Field:
+    """What all samples of one finding share."""
+
+    def __init__(self, opened: Opened, diffs: FieldDiffs, kind: int, *, thorough: bool) -> None:
+        self.opened, self.diffs, self.thorough = opened, diffs, thorough
+        self.table, self.context, self.kind = opened.table, opened.context, kind
+        self.type, self.width = TYPE_NAMES[kind], TYPES[kind].width
+        self.real, self.signed = TYPES[kind].storage == "float", TYPES[kind].storage == "signed"
+        self.whole = TYPES[kind].role in ("number", "pointer") and not self.real
+        self.room = opened.room(diffs.group, _FEW_BYTES, _FEWEST_ROWS, MOST_DIFFS)
+        """How many rows a test may open."""
+
+    def sample(self, chosen: Array) -> "Sample":
+        """Of the diffs at these positions in the table of pairs."""
+        pairs, paths = self.table.pairs.take(chosen), self.table.paths
+        orig, ours = (side.tolist() for side in pairs.python_values(self.table.notes))
+        own = [paths[path] for path in pairs.path.tolist()]
+        return Sample(self, pairs.row.tolist(), own, orig, ours)
+
+    def wrapped(self, value: int) -> int:
+        """A whole number as this field's type would hold it."""
+        return wrap(value, self.width, signed=self.signed)
 
     @cached_property
-    def is_input(self) -> Array:
-        """For each path, whether it is an argument or part of a `before`."""
-        return np.array([self.context.is_input(path) for path in self.leaves.paths], bool)
+    def agreeing(self) -> "Sample":
+        """Some rows in which the field did not diverge, at the path of its first diff."""
+        rows = lottery(self.opened.peers(self.diffs.group), 4 * self.room)
+        rows = lottery(rows[~locate(self.diffs.rows, rows)[1]], self.room)
+        path = self.table.paths[self.table.pairs.path[self.diffs.pairs[0]]]
+        values = [row.get(path) for row in self.opened.rows(rows.tolist())]
+        found = Sample(self, rows.tolist(), [path] * len(rows), values, values)
+        return found.take([i for i, value in enumerate(values) if value is not None])
 
-    @cached_property
-    def numeric_inputs(self) -> list[Path]:
-        found = self.leaves.columns
-        paths = np.unique(found.path[is_number(found.kind) & self.is_input[found.path]])
-        return [self.leaves.paths[path] for path in paths.tolist()]
 
-
+@dataclass(eq=False)
 class Sample:
-    """Some of a finding's diffs, one to a row. Every array holds Python values."""
-
-    def __init__(
-        self, ruling: Ruling, diffs: FieldDiffs, chosen: Array, opened: OpenedRows
-    ) -> None:
-        self.ruling, self.table, self.diffs = ruling, ruling.table, diffs
-        self.opened, self.context = opened, opened.context
-        self.pairs = self.table.pairs.take(chosen)
-        self.rows = self.pairs.row
-        self.paths = [self.table.paths[path] for path in self.pairs.path.tolist()]
-        self.orig, self.ours = self.pairs.python_values(self.table.notes)
-        kind = TYPES[self.pairs.kind[0]]
-        self.type, self.width = TYPE_NAMES[self.pairs.kind[0]], kind.width
-        self.real, self.signed = kind.storage == "float", kind.storage == "signed"
-        self.whole = kind.role in ("number", "pointer") and not self.real
+    field: Field
+    rows: list[int]
+    paths: list[Path]
+    orig: list[Any]
+    ours: list[Any]
+    source: "Sample | None" = None
+    """Where `orig` and `ours` are changes from before, the values themselves."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def wrapped(self, values: Array) -> Array:
-        """Whole numbers as this field's type would hold them."""
-        return wrap(values, self.width, signed=self.signed)
+    def take(self, places: Sequence[int]) -> "Sample":
+        columns: list[list[Any]] = [self.rows, self.paths, self.orig, self.ours]
+        rows, paths, orig, ours = ([column[i] for i in places] for column in columns)
+        source = None if self.source is None else self.source.take(places)
+        return Sample(self.field, rows, paths, orig, ours, source)
+
+    def hits(self, test: Callable[..., Any], *more: Sequence[Any]) -> int:
+        """How often `test(orig, ours, *more)` holds, or 0 unless it nearly always does."""
+        return hits_of(map(test, self.orig, self.ours, *more), len(self))
+
+    @cached_property
+    def few(self) -> "Sample":
+        """A part that is small enough for the tests that must open rows."""
+        rows = np.unique(self.rows) if len(self) > self.field.room else ()
+        if len(rows) <= self.field.room:
+            return self
+        chosen = set(lottery(np.asarray(rows), self.field.room).tolist())
+        return self.take([i for i, row in enumerate(self.rows) if row in chosen])
+
+    @cached_property
+    def opened(self) -> list[Row]:
+        return self.field.opened.rows(self.rows)
+
+    def column(self, path: Path) -> list[Any]:
+        """Another leaf of the same rows, on the original's side."""
+        return [row.get(path) for row in self.opened]
+
+    def numeric_inputs(self) -> Iterator[Path]:
+        is_input = self.field.opened.is_input
+        return (p for p, value in self.opened[0].items() if is_number(value) and is_input(p))
+
+    def neighbours(self, step: int) -> list[tuple[Any, Any]]:
+        """Both sides of the same leaf in the row `step` further on."""
+        return self.field.opened.neighbours(self.rows, self.paths, step)
+
+    @cached_property
+    def before(self) -> list[tuple[Any, Any]]:
+        """What each side held before the row, or None."""
+        return self.field.opened.before(self.rows, self.paths)
+
+    @cached_property
+    def steps(self) -> "Sample":
+        """How much each side changed from before, in the rows that show it."""
+        known = [i for i, (a, b) in enumerate(self.before) if is_number(a) and is_number(b)]
+        values = self.take(known if self.field.whole or self.field.real else [])
+        orig, ours = (
+            [value - self.before[i][side] for value, i in zip(column, known, strict=False)]
+            for side, column in enumerate((values.orig, values.ours))
+        )
+        if self.field.whole:
+            orig, ours = ([wrap(x, self.field.width, signed=True) for x in c] for c in (orig, ours))
+        return replace(values, orig=orig, ours=ours, source=values)
+
+    @cached_property
+    def changes(self) -> "Sample":
+        """The steps of `few`, less those that only carry an earlier difference along."""
+        steps = self.few.steps
+        if not self.field.context.carries_state:
+            return steps if len(steps) >= NEARLY_ALL * len(self.few) else steps.take([])
+        gaps = zip(steps.orig, steps.ours, steps.slack, strict=True)
+        return steps.take([i for i, (a, b, slack) in enumerate(gaps) if not abs(a - b) <= slack])
+
+    def views(self) -> Iterator["Sample"]:
+        """The values, and then their changes, on which a rule of arithmetic may hold instead."""
+        if self.field.whole or self.field.real:
+            yield self
+            if len(self.changes):
+                yield self.changes
+
+    @property
+    def subjects(self) -> tuple[str, str]:
+        """What a sentence calls our side and the original's."""
+        if self.source is None:
+            return "Ours", "the original"
+        return f"Our change in a {self.field.context.noun}", "the original's"
 
     @cached_property
     def span(self) -> float:
         """How many values a wrong answer had to choose from, as far as the sample shows."""
-        values = [*self.orig, *self.ours]
-        if self.whole:
+        values = self.orig + self.ours
+        if self.field.whole:
             return float(max(values) - min(values) + 1)
         distinct = len(set(values))
-        return distinct if distinct <= len(self) or self.type == "bool" else 1e6
+        return distinct if distinct <= len(self) or self.field.type == "bool" else 1e6
 
     @cached_property
-    def before(self) -> Array:
-        return self.opened.values(self.rows, list(map(self.context.before, self.paths)))
+    def single(self) -> bool:
+        """Whether the floats of either side have 32 bits, whatever type holds them."""
+        return self.field.width == 32 or seem_single(self.orig) or seem_single(self.ours)
 
     @cached_property
-    def few(self) -> Array:
-        """Positions for the tests that must look at other calls or fields."""
-        return lottery(np.arange(len(self)), _NEIGHBOUR_DIFFS)
-
-    def neighbours(self, step: int) -> Array:
-        """For `few`: the original's value in the like row `step` further on, or None."""
-        rows = self.rows[self.few]
-        others = self.context.neighbours(rows, step)
-        wanted, known = np.where(others == NO_ROW, rows, others), self.opened
-        if not locate(known.rows, wanted)[1].all():
-            known = OpenedRows(self.context, np.unique(wanted))
-        values = known.values(wanted, [self.paths[i] for i in self.few.tolist()])
-        values[others == NO_ROW] = None
-        return values
-
-    def fellow_diffs(self) -> Iterator[dict[tuple[Any, Any], int]]:
-        """For `few`: every diff of the same call, from its two values to its path."""
-        pairs, rows = self.table.pairs, self.rows[self.few]
-        starts, stops = (np.searchsorted(pairs.row, rows, side) for side in ("left", "right"))
-        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
-            own = pairs.take(start + np.flatnonzero(self.ruling.failed[start:stop]))
-            values = zip(*own.python_values(self.table.notes), strict=True)
-            yield dict(zip(values, own.path.tolist(), strict=True))
+    def printed_step(self) -> float:
+        """The last digit of floats that were read from text with few decimals, or 0."""
+        return printed_step(self.orig + self.ours) if self.field.context.carries_state else 0.0
 
     @cached_property
-    def agreeing_rows(self) -> Array:
-        """The opened calls in which this field did not diverge."""
-        rows: Array = self.opened.rows[~locate(self.diffs.rows, self.opened.rows)[1]]
-        return rows
+    def slack(self) -> list[float]:
+        """For each value, how far rounding may have moved it."""
+        if not self.field.real or not len(self):
+            return [0] * len(self)
+        values = self if self.source is None else self.source
+        unit, printed = 2.0 ** (-22 if values.single else -51), values.printed_step
+        sides = zip(self.orig, self.ours, values.orig, values.ours, strict=True)
+        sizes = (max(map(abs, four)) for four in sides)
+        return [unit * size + 2 * printed if math.isfinite(size) else 0.0 for size in sizes]
 
 
-def wrap(values: Array, width: int, *, signed: bool) -> Array:
-    half = (1 << (width - 1)) if signed else 0
-    wrapped: Array = (values + half) % (1 << width) - half
-    return wrapped
+class OpenedRows:
+    """For `values_panel.py`, until it calls `open_rows`."""
+
+    def __init__(self, context: Any, rows: Array) -> None:
+        self._rows = open_rows(context, rows)
+
+    def values(self, rows: Array, path: Path) -> list[Any]:
+        return [row.get(path) for row in self._rows]

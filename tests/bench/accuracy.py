@@ -164,9 +164,8 @@ def measure(options, names, variants):
 
 
 def share(tally, label, part, whole):
-    print(
-        f"  {label:<58}{tally[part]:4} of {tally[whole]:<5}{tally[part] / max(tally[whole], 1):7.1%}"
-    )
+    found, total = tally[part], tally[whole]
+    print(f"  {label:<58}{found:4} of {total:<5}{found / max(total, 1):7.1%}")
 
 
 def report_causes(tally):
@@ -183,7 +182,7 @@ def of_mutants(options, names):
 
     for form, tally in measure(options, names, variants).items():
         print(
-            f"{form}: {tally['made']} mutants, {tally['crashed']} crash, {tally['diverged']} diverge"
+            f"{form}: {tally['made']} mutants, {tally['crashed']} fail, {tally['diverged']} diverge"
         )
         share(tally, "the right first field", "right field", "diverged")
         share(tally, "... where an untouched one diverges at once", "right contested", "contested")

@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from logs import call, i32, struct, write
 
 import detlab as dl
+from detlab.explain.findings import find
 
 
 def fields_and_arguments(options):
@@ -63,7 +64,7 @@ def summary(options):
     for shape in "many", "ragged":
         r = dl.compare_trace(*workload(options, shape))
         start = time.perf_counter()
-        r.first_findings(10)
+        find(r.verdicts, r.context, 10)
         print(f"{shape:<32}{time.perf_counter() - start:6.3f} s")
 
 

@@ -74,7 +74,7 @@ def test_rounding_names_the_modes_of_a_division(tmp_path):
         for n, x in enumerate(inputs)
     ]
     assert (
-        "the original is truncate of args.x / 8, ours floor" in finding(tmp_path, calls)["detail"]
+        "The original is truncate of args.x / 8, ours floor" in finding(tmp_path, calls)["detail"]
     )
 
 
@@ -101,13 +101,13 @@ def test_a_users_generator_is_followed_and_outlives_the_export(tmp_path):
         folder = judge(tmp_path, record).to_parquet(tmp_path / "out")
     finally:
         rng.GENERATORS[:] = before
-    assert "drew 2 times, ours 1" in dl.load(folder).findings.detail[0]
+    assert "1 random draw where the original makes 2" in dl.load(folder).findings.detail[0]
 
 
 def test_a_large_hook_is_sampled_and_says_so(tmp_path):
     found = finding(tmp_path, planted("offset", 3, 2500, lambda level: level >= 50))
     assert (found["cause"], found["calls"], found["condition"]["value"]) == ("offset", 2500, 50)
-    assert "from a sample" in found["detail"]
+    assert "in a sample" in found["detail"]
 
 
 def test_the_demo_shows_all_three_faults(demo, demo_hashes):
@@ -124,7 +124,7 @@ def test_the_demo_shows_all_three_faults(demo, demo_hashes):
     ("orig", "ours", "fragment"),
     [
         (lambda x: x, lambda x: ~x, "every bit inverted"),
-        (lambda x: abs(x * 7) & 255, lambda x: abs(x * 7), "the original is ours cut to 8 bits"),
+        (lambda x: x, lambda x: 7, "ours is always 7"),
     ],
 )
 def test_a_pattern_without_a_cause_of_its_own_is_described(tmp_path, orig, ours, fragment):

@@ -1,35 +1,46 @@
 """What findings may ask about the calls of a trace."""
 
-from dataclasses import dataclass
+import re
+from functools import cache, cached_property
 
 import numpy as np
 
 from detlab.core.arrays import Array, grouped
-from detlab.explain.context import NO_ROW
+from detlab.explain.context import NO_ROW, Context, Part
 from detlab.judge.leaves import Leaves
 from detlab.judge.pairs import Note
 from detlab.judge.paths import Path
-from detlab.layouts.layout import Layout
+from detlab.judge.types import CODE
+from detlab.layouts.layout import Layout, Leaf
 from detlab.traces.format import places
 from detlab.traces.format.decode import decode_valid
-from detlab.traces.format.schema import Call
+from detlab.traces.format.schema import NO_TICK, Call
 from detlab.traces.read.evidence import Evidence
 from detlab.traces.read.flatten import flatten
 from detlab.traces.result.field_names import describe
 
 _MOST_JSON_BYTES = 1 << 17
+_HEX = re.compile(r"(?:[0-9a-f]{2})+")
 
 
-@dataclass
-class CallContext:
-    """An `explain.context.Context` whose rows are calls and whose groups are hooks."""
+class CallContext(Context):
+    """Rows are calls, and groups are hooks."""
 
-    evidence: Evidence
-    layout: Layout
-    noun: str = "call"
+    noun = "call"
+
+    def __init__(self, evidence: Evidence, layout: Layout) -> None:
+        self.evidence, self.layout = evidence, layout
+        self._peers, self._numbers_in = cache(evidence.compared_rows), cache(self._numbers)
 
     def peers(self, group: int) -> Array:
-        return self.evidence.compared_rows(group)
+        return self._peers(group)
+
+    def ticks(self, rows: Array) -> Array | None:
+        return self.evidence.facts.calls.tick[rows] if self._has_ticks else None
+
+    @cached_property
+    def _has_ticks(self) -> bool:
+        return not (self.evidence.facts.calls.tick[self.evidence.compared] == NO_TICK).any()
 
     def ids(self, rows: Array) -> Array:
         found: Array = self.evidence.facts.calls.call_id[rows]
@@ -58,6 +69,17 @@ class CallContext:
 
     def before(self, path: Path) -> Path | None:
         return places.before_of(path)
+
+    def parts(self, path: Path, text: str) -> list[Part]:
+        region = places.region_of(path) if len(path) == 3 else None
+        if not (region and self.layout.type_of(region) and _HEX.fullmatch(text)):
+            return []
+        data = bytes.fromhex(text)
+        found = ((leaf, leaf.value(data)) for leaf in self._numbers_in(region, len(data)))
+        return [(leaf.name, CODE[leaf.tag], value) for leaf, value in found if value is not None]
+
+    def _numbers(self, region: str, size: int) -> list[Leaf]:
+        return [leaf for leaf in self.layout.leaves(region, 0, size) if leaf.tag in CODE]
 
     def describe(self, path: Path, note: Note) -> str | None:
         return describe(self.layout, path, note)

@@ -102,7 +102,8 @@ def functions(lines):
 def touched(lines, bodies, function, number):
     """The fields that a line writes: itself, or through locals, branches and `draw`."""
     line, later = lines[number], [n for n in bodies[function] if n > number]
-    reached = [("draw", n) for n in bodies["draw"] if "return" not in lines[n]] if "draw(" in line else []  # fmt: skip
+    drawn = bodies["draw"] if "draw(" in line else []
+    reached = [("draw", n) for n in drawn if "return" not in lines[n]]
     fields = set()
     if line.endswith(("{", ":")):
         outside = (n for n in later if indent(lines[n]) <= indent(line) and "else" not in lines[n])

@@ -1,0 +1,130 @@
+"""Whole numbers that are one apart, because the sides round the same quantity differently."""
+
+import math
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+from detlab.explain.causes.registry import Claim, cause
+from detlab.explain.chance import convincing, hits_of
+from detlab.explain.opened import is_number
+from detlab.explain.sample import Sample
+from detlab.judge.paths import Path
+
+_MOST_INPUTS = 32
+_MODES: dict[str, Callable[[float], int]] = {
+    "round (half away from zero)": lambda x: math.trunc(x + math.copysign(0.5, x)),
+    "half-to-even": round,
+    "truncate": math.trunc,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "half-up": lambda x: math.floor(x + 0.5),
+}
+Cases = list[tuple[float, Any]]
+"""Quantities, each with the whole number that was made of it."""
+
+
+def _one_apart(s: Sample) -> int:
+    if not (s.field.whole or s.field.real):
+        return 0
+    return s.hits(lambda orig, ours: abs(orig - ours) == 1 and orig % 1 == 0)
+
+
+def _factors(inputs: list[Any], s: Sample) -> Iterator[Fraction]:
+    """1, and then the simplest factors that put nearly every input between the two results."""
+    yield Fraction(1)
+    ends = [sorted((a / x, b / x)) for x, a, b in zip(inputs, s.orig, s.ours, strict=True) if x]
+    if not ends:
+        return
+    spare = len(ends) // 20
+    low, high = sorted(end[0] for end in ends)[-1 - spare], sorted(end[1] for end in ends)[spare]
+    if low <= high and 1e-12 < abs(middle := (low + high) / 2) < 1e12:
+        simple = [Fraction(middle).limit_denominator(12)]
+        for digits in range(6):
+            simple += 1 / Fraction(f"{1 / middle:.{digits}e}"), Fraction(f"{middle:.{digits}e}")
+        yield from (f for f in dict.fromkeys(simple) if low <= f <= high and f not in (0, 1))
+
+
+def _cases(inputs: list[Any], factor: Fraction, results: list[Any]) -> Cases:
+    top, bottom = factor.as_integer_ratio()
+    scaled = ((x * top / bottom, y) for x, y in zip(inputs, results, strict=True) if is_number(x))
+    return [case for case in scaled if math.isfinite(case[0])]
+
+
+def _modes(cases: Cases, agreed: Cases, *, strict: bool) -> str:
+    """The modes that give these results and the most agreed ones; if `strict`, nearly all."""
+    scores = {
+        name: sum(mode(x) == y for x, y in cases + agreed)
+        for name, mode in _MODES.items()
+        if hits_of((mode(x) == y for x, y in cases), len(cases))
+        and not (strict and agreed and not hits_of((mode(x) == y for x, y in agreed), len(agreed)))
+    }
+    return " or ".join(name for name in scores if scores[name] == max(scores.values()))
+
+
+def _needs_no_rounding(inputs: list[int], factor: Fraction, s: Sample) -> bool:
+    """Whether a side is a whole multiple of the input plus a constant, which is simpler."""
+    return any(
+        len({y - round(factor) * x for x, y in zip(inputs, side, strict=True)}) == 1
+        for side in (s.orig, s.ours)
+    )
+
+
+def _of_input(s: Sample, agreeing: Sample, path: Path) -> Claim | None:
+    inputs = s.column(path)
+    if not all(map(is_number, inputs)):
+        return None
+    whole = all(x % 1 == 0 for x in inputs)
+    one_way = len({a - b for a, b in zip(s.orig, s.ours, strict=True)}) == 1
+    for factor in _factors(inputs, s):
+        # Some factor turns any offset of one into a rounding of small whole numbers.
+        if whole and (_needs_no_rounding(inputs, factor, s) or (one_way and not len(agreeing))):
+            continue
+        agreed = _cases(agreeing.column(path), factor, agreeing.orig)
+        orig = _modes(_cases(inputs, factor, s.orig), agreed, strict=factor != 1)
+        ours = orig and _modes(_cases(inputs, factor, s.ours), agreed, strict=whole)
+        if not ours:
+            continue
+        exact = _cases(inputs, factor, list(zip(s.orig, s.ours, strict=True)))
+        hits = sum(min(both) < x < max(both) for x, both in exact)
+        distinct = len(set(inputs))
+        if factor == 1 or convincing(min(hits, distinct), distinct, 1 / s.span, fitted=2):
+            rounded = f"{path}{_spelled(factor)}"
+            added = "" if s.source is None else "In the amount that is added, the"
+            what = f"{added or 'The'} original is {orig} of {rounded}, ours {ours}."
+            return Claim(what, hits, len(s))
+    return None
+
+
+def _spelled(factor: Fraction) -> str:
+    top, bottom = factor.as_integer_ratio()
+    if top == 1:
+        return f" / {bottom}" if bottom > 1 else ""
+    ways = f" * {float(factor)!r}", f" / {float(1 / factor)!r}", f" * {top} / {bottom}"
+    return min((way.removesuffix(".0") for way in ways), key=len)
+
+
+@cause("rounding", 60, costly=True)
+def rounding_of_an_input(sample: Sample) -> Claim | None:
+    if not _one_apart(sample):
+        return None
+    agreeing = sample.field.agreeing
+    agreeing = agreeing.take([i for i, value in enumerate(agreeing.orig) if is_number(value)])
+    for s in sample.few.views():
+        s = s.take([i for i in range(len(s)) if is_number(s.orig[i]) and is_number(s.ours[i])])
+        for path in islice(s.numeric_inputs(), _MOST_INPUTS) if len(s) >= 3 else ():
+            if claim := _of_input(s, agreeing if s.source is None else agreeing.steps, path):
+                return claim
+    return None
+
+
+@cause("rounding", 90, onset=False)
+def rounding(s: Sample) -> Claim | None:
+    hits = _one_apart(s)
+    if not convincing(hits, len(s), 0.5) or len(set(s.orig)) < 5:
+        return None
+    if s.hits(lambda orig, ours: ours > orig) or s.hits(lambda orig, ours: ours < orig):
+        return None
+    what = "The sides are whole numbers one apart, up and down. No input shows the two modes."
+    return Claim(what, hits, len(s))
