@@ -16,6 +16,7 @@ from detlab.explain.lcg import Lcg, infer
 from detlab.explain.rng import GENERATORS, MAX_DRAWS, Generator, State
 from detlab.explain.sample import Sample
 from detlab.judge.paths import Path
+from detlab.judge.types import NOTE
 
 States = tuple[State, State, State]
 """Before, or None where the sides do not start alike; the original's; and ours."""
@@ -130,25 +131,23 @@ def _readings(s: Sample, own: list[States], bits: int, words: int) -> Iterator[l
         yield from (list(_window_states(s, paths)) for paths in _windows(s, words))
 
 
-def _may_be(generator: Generator, s: Sample, own: list[States]) -> bool:
-    """Whether the field's values are as wide as the generator's states."""
-    if not (s.field.thorough or generator.orbit or generator.registered):
-        return False
-    if not s.field.whole:
-        return True
-    largest = max(max(orig, ours) for _, orig, ours in own).bit_length()
-    wide = generator.registered or largest >= generator.bits - 12
-    return wide and generator.bits <= s.field.width
+def _candidates(s: Sample) -> list[Generator]:
+    """The generators whose states are about as wide as the field's values."""
+    field = s.field
+    found = [g for g in GENERATORS if field.thorough or g.orbit or g.registered]
+    if not field.whole:
+        return found if field.kind == NOTE else []
+    widest = max(map(abs, s.orig + s.ours)).bit_length()
+    return [g for g in found if g.bits <= field.width and (g.registered or widest >= g.bits - 12)]
 
 
 @cause("rng_draws", 10, fewest=1)
 def known_generator(sample: Sample) -> Claim | None:
-    if not (own := _own_states(s := sample.few)):
+    generators = _candidates(s := sample.few)
+    if not generators or not (own := _own_states(s)):
         return None
     readings: dict[tuple[int, int], list[list[States]]] = {}
-    for generator in GENERATORS:
-        if not _may_be(generator, s, own):
-            continue
+    for generator in generators:
         if (shape := (generator.bits, generator.words)) not in readings:
             readings[shape] = list(filter(None, _readings(s, own, *shape)))
         nearby = partial(generator.draws, most=MAX_DRAWS if generator.registered else _FEW_DRAWS)
@@ -279,13 +278,13 @@ def table_index(sample: Sample) -> Claim | None:
     field = sample.field
     if not field.whole or field.context.carries_state or not 0 <= sample.orig[0] < 1 << 16:
         return None
-    s = sample.few
-    if not s.hits(lambda orig, ours, before: type(before[0]) is int, s.before):
+    s, name = sample.few, field.diffs.field
+    if not is_named_random(name) and not s.hits(lambda a, b: 0 <= b <= _TWISTER_WORDS + 1 >= a):
         return None
     states = [own for own in _own_states(s) if own[0] is not None]
     if not states:
         return None
-    top, name = max(map(max, states)), field.diffs.field
+    top = max(map(max, states))
     wraps = any(min(orig, ours) < before for before, orig, ours in states)
     twister = top <= _TWISTER_WORDS + 1 and (
         _TWISTER.search(name)
