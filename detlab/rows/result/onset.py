@@ -160,8 +160,8 @@ def surroundings(verdict: Verdict) -> Section:
     def entry(name: str, run: Run, row: int, text: Marked | None = None) -> list[Any]:
         line = int(run.lines.numbers(np.array(row)))
         file = run.files[int(run.file_of(np.array(row)))] if run.files else ""
-        shown = text or Marked([printable(clip(shown(run, row), _WIDTH))])
-        return [name, f"{file}:{line}" if file else line, shown]
+        cell = text or Marked([printable(clip(shown(run, row), _WIDTH))])
+        return [name, f"{file}:{line}" if file else line, cell]
 
     first = int(run.file_rows[run.file_of(np.array(own))]) + 1 if run.files else 0
     before = {*_headings(run, own), *range(own - _ROWS_BEFORE, own)}
