@@ -73,7 +73,7 @@ class Opened:
         self._rows: dict[int, Row] = {}
         self.differing, self.holders = cache(self._differing), cache(self._holders)
         self.peers, self.is_input = cache(self._peers), cache(context.is_input)
-        self.row_bytes = cache(self._row_bytes)
+        self.row_bytes, self.order = cache(self._row_bytes), cache(self._order)
 
     def _peers(self, group: int) -> Array:
         peers = self.context.peers(group)
@@ -93,6 +93,11 @@ class Opened:
         if new := sorted(row for row in set(rows).difference(self._rows) if row >= 0):
             self._rows.update(zip(new, open_rows(self.context, np.array(new)), strict=True))
         return [self._rows.get(row, {}) for row in rows]
+
+    def _order(self, row: int) -> tuple[list[Path], dict[Path, int]]:
+        """The row's paths in the order of the log, and the place of each."""
+        paths = list(self.rows([row])[0])
+        return paths, {path: place for place, path in enumerate(paths)}
 
     def _differing(self, row: int) -> dict[Path, tuple[Any, Any]]:
         """Both values at each path of the row where they are not identical."""

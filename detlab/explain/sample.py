@@ -50,13 +50,13 @@ class Field:
 
     @cached_property
     def agreeing(self) -> "Sample":
-        """Some rows in which the field did not diverge, at the path of its first diff."""
+        """Some rows that agree on a number at the path of the field's first diff."""
         rows = lottery(self.opened.peers(self.diffs.group), 4 * self.room)
         rows = lottery(rows[~locate(self.diffs.rows, rows)[1]], self.room)
         path = self.table.paths[self.table.pairs.path[self.diffs.pairs[0]]]
         values = [row.get(path) for row in self.opened.rows(rows.tolist())]
         found = Sample(self, rows.tolist(), [path] * len(rows), values, values)
-        return found.take([i for i, value in enumerate(values) if value is not None])
+        return found.take([i for i, value in enumerate(values) if is_number(value)])
 
 
 @dataclass(eq=False)

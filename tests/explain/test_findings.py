@@ -8,6 +8,8 @@ from planted import CAUSES, planted
 
 import detlab as dl
 from detlab.explain import rng
+from detlab.explain.findings import find
+from detlab.explain.forms import finding_line
 
 
 def finding(tmp_path, records):
@@ -139,3 +141,38 @@ def test_an_input_may_be_text_in_some_calls_and_a_number_in_others(tmp_path, num
     numbers = [call(n, i32(1), args=[number]) for n in range(30, 60)]
     (finding,) = judge(tmp_path, *texts, *numbers).to_dict()["findings"]
     assert finding["calls"] == 30
+
+
+def test_the_first_findings_are_those_of_the_whole_list(tmp_path):
+    dice = random.Random(2)
+
+    def state():
+        return struct(**{f"f{i}": i32(dice.randrange(2 + i)) for i in range(40)})
+
+    r = judge(tmp_path, *(call(n, side={"s": [state(), state(), state()]}) for n in range(30)))
+    every = find(r.verdicts, r.context)
+    assert len(every) == 40
+    for most in 1, 3, 25:
+        assert find(r.verdicts, r.context, most) == every[:most]
+
+
+def test_findings_past_the_limit_are_listed_and_say_what_was_left_out(tmp_path):
+    orig, ours = ({f"f{i}": i32(i + side) for i in range(3005)} for side in (0, 1))
+    orig |= {"near": tv("f32", 1.0), "lost": i32(0)}
+    ours |= {"near": tv("f32", 1.0000001)}
+    found = judge(tmp_path, call(0, struct(**orig), struct(**ours))).to_dict()["findings"]
+    by_path = {f["path"]: f for f in found}
+    assert len(by_path) == 3007 and "Only the first 3,000" in by_path["ret.v.f3004"]["detail"]
+    assert [by_path[f"ret.v.{name}"]["cause"] for name in ("near", "lost")] == [
+        "precision",
+        "missing",
+    ]
+
+
+def test_a_line_says_what_is_wrong_then_the_evidence_then_when(demo):
+    assert finding_line(demo.all_findings[0], "call") == (
+        "Fleet::Raid, side.rng.after: rng_draws. Ours makes 1 random draw where the original makes"
+        " 2. The generator is MSVC rand. This fits all 24 values tested. It happens when"
+        " args.ships >= 50 (59 of 59 diverging calls and 0 of 61 others). First in call 134;"
+        " 59 calls in all."
+    )

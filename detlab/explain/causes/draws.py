@@ -94,17 +94,18 @@ def _in_words(data: bytes | None, words: int) -> State:
 def _windows(s: Sample, words: int) -> Iterator[list[Path]]:
     """Each run of that many neighbouring leaves that has the field's first diff in it."""
     path, row = s.paths[0], s.opened[0]
-    siblings = [p for p in row if len(p) == len(path) and p[:-1] == path[:-1]]
-    place = siblings.index(path) if path in row else -1
-    for start in range(max(place - words + 1, 0), min(place, len(siblings) - words) + 1):
-        if all(type(row[p]) is int for p in siblings[start : start + words]):
-            yield siblings[start : start + words]
+    paths, places = s.field.opened.order(s.rows[0])
+    place = places.get(path, -1)
+    for start in range(max(place - words + 1, 0), min(place, len(paths) - words) + 1):
+        window = paths[start : start + words]
+        if all(type(row[p]) is int and p[:-1] == path[:-1] for p in window):
+            yield window
 
 
 def _window_states(s: Sample, paths: list[Path]) -> Iterator[States]:
     field = s.field
-    for row in islice(dict.fromkeys(s.rows), _MOST_STATES):
-        (leaves,) = field.opened.rows([row])
+    rows = list(islice(dict.fromkeys(s.rows), _MOST_STATES))
+    for row, leaves in zip(rows, field.opened.rows(rows), strict=True):
         before = [leaves.get(field.context.before(path) or Path()) for path in paths]
         sides = before, *zip(*field.opened.both([row] * len(paths), paths), strict=True)
         a, b, c = (

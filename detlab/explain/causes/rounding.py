@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from detlab.explain.causes.registry import Claim, cause
-from detlab.explain.chance import convincing, hits_of
+from detlab.explain.chance import FEWEST_HITS, convincing, hits_of
 from detlab.explain.opened import is_number
 from detlab.explain.sample import Sample
 from detlab.judge.paths import Path
@@ -48,19 +48,23 @@ def _factors(inputs: list[Any], s: Sample) -> Iterator[Fraction]:
 
 def _cases(inputs: list[Any], factor: Fraction, results: list[Any]) -> Cases:
     top, bottom = factor.as_integer_ratio()
-    scaled = ((x * top / bottom, y) for x, y in zip(inputs, results, strict=True) if is_number(x))
-    return [case for case in scaled if math.isfinite(case[0])]
+    pairs = zip(inputs, results, strict=True)
+    return [(x * top / bottom, y) for x, y in pairs if is_number(x) and abs(x) < 1e200]
 
 
-def _modes(cases: Cases, agreed: Cases, *, strict: bool) -> str:
-    """The modes that give these results and the most agreed ones; if `strict`, nearly all."""
+def _modes(cases: Cases, agreed: Cases, *, strict: bool) -> tuple[int, str]:
+    """The modes that give these results and the most agreed ones, after how many they give.
+
+    If `strict`, they must give nearly all of the agreed ones too.
+    """
     scores = {
         name: sum(mode(x) == y for x, y in cases + agreed)
         for name, mode in _MODES.items()
         if hits_of((mode(x) == y for x, y in cases), len(cases))
         and not (strict and agreed and not hits_of((mode(x) == y for x, y in agreed), len(agreed)))
     }
-    return " or ".join(name for name in scores if scores[name] == max(scores.values()))
+    best = max(scores.values(), default=0)
+    return best, " or ".join(name for name in scores if scores[name] == best)
 
 
 def _needs_no_rounding(inputs: list[int], factor: Fraction, s: Sample) -> bool:
@@ -71,30 +75,31 @@ def _needs_no_rounding(inputs: list[int], factor: Fraction, s: Sample) -> bool:
     )
 
 
-def _of_input(s: Sample, agreeing: Sample, path: Path) -> Claim | None:
+def _of_input(s: Sample, path: Path) -> Iterator[tuple[int, Claim]]:
+    """Each way in which the results are this input rounded, after how many values it gives."""
     inputs = s.column(path)
     if not all(map(is_number, inputs)):
-        return None
-    whole = all(x % 1 == 0 for x in inputs)
+        return
+    whole, distinct = all(x % 1 == 0 for x in inputs), len(set(inputs))
     one_way = len({a - b for a, b in zip(s.orig, s.ours, strict=True)}) == 1
     for factor in _factors(inputs, s):
+        exact = _cases(inputs, factor, list(zip(s.orig, s.ours, strict=True)))
+        hits = hits_of((min(both) < x < max(both) for x, both in exact), len(exact))
+        if factor != 1 and not convincing(min(hits, distinct), distinct, 1 / s.span, fitted=2):
+            continue
+        if hits < FEWEST_HITS:
+            continue
+        agreeing = s.field.agreeing if s.source is None else s.field.agreeing.steps
         # Some factor turns any offset of one into a rounding of small whole numbers.
         if whole and (_needs_no_rounding(inputs, factor, s) or (one_way and not len(agreeing))):
             continue
         agreed = _cases(agreeing.column(path), factor, agreeing.orig)
-        orig = _modes(_cases(inputs, factor, s.orig), agreed, strict=factor != 1)
-        ours = orig and _modes(_cases(inputs, factor, s.ours), agreed, strict=whole)
-        if not ours:
-            continue
-        exact = _cases(inputs, factor, list(zip(s.orig, s.ours, strict=True)))
-        hits = sum(min(both) < x < max(both) for x, both in exact)
-        distinct = len(set(inputs))
-        if factor == 1 or convincing(min(hits, distinct), distinct, 1 / s.span, fitted=2):
-            rounded = f"{path}{_spelled(factor)}"
-            added = "" if s.source is None else "In the amount that is added, the"
-            what = f"{added or 'The'} original is {orig} of {rounded}, ours {ours}."
-            return Claim(what, hits, len(s))
-    return None
+        theirs, orig = _modes(_cases(inputs, factor, s.orig), agreed, strict=factor != 1)
+        own, ours = _modes(_cases(inputs, factor, s.ours), agreed, strict=whole)
+        if theirs and own:
+            subject = "The original is" if s.source is None else "The original changes by"
+            what = f"{subject} {orig} of {path}{_spelled(factor)}, ours {ours}."
+            yield theirs + own, Claim(what, hits, len(s))
 
 
 def _spelled(factor: Fraction) -> str:
@@ -109,13 +114,11 @@ def _spelled(factor: Fraction) -> str:
 def rounding_of_an_input(sample: Sample) -> Claim | None:
     if not _one_apart(sample):
         return None
-    agreeing = sample.field.agreeing
-    agreeing = agreeing.take([i for i, value in enumerate(agreeing.orig) if is_number(value)])
     for s in sample.few.views():
         s = s.take([i for i in range(len(s)) if is_number(s.orig[i]) and is_number(s.ours[i])])
         for path in islice(s.numeric_inputs(), _MOST_INPUTS) if len(s) >= 3 else ():
-            if claim := _of_input(s, agreeing if s.source is None else agreeing.steps, path):
-                return claim
+            if found := list(_of_input(s, path)):
+                return max(found, key=lambda scored: scored[0])[1]
     return None
 
 
