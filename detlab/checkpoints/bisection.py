@@ -127,7 +127,7 @@ class Bisection(schema.Finished):
     def result(self) -> str:
         if self.unstable or self._state["parted"] is not None:
             return "DIVERGED"
-        return "INCOMPLETE" if self.unprobed else "OK"
+        return "INCOMPLETE" if self.unprobed or self._parts else "OK"
 
     @table
     def probes(self) -> pa.Table:

@@ -141,7 +141,10 @@ def onset_of(diff: Mapping[str, Any], **place: Any) -> dict[str, Any]:
 def leaf_paths(
     text: Raw, ignore: Iterable[str] = (), above: tuple[Any, ...] = ()
 ) -> Iterator[Path]:
-    """Of the scalars and empty containers that are not ignored. An empty document has none."""
+    """Of the scalars and empty containers that are not ignored.
+
+    An empty document, or `null`, has none.
+    """
     if (path := Path(above)).is_under(ignore):
         return
     level = open_level(text)
@@ -149,7 +152,7 @@ def leaf_paths(
         steps: Iterable[Any] = map(Key, level) if isinstance(level, dict) else range(len(level))
         for step in steps:
             yield from leaf_paths(level[step], ignore, path.child(step))
-    else:
+    elif path or level is not None:
         yield path
 
 

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 2 << 20
 _ROWS_AT_ONCE = 1 << 13
 LABELS = ("kind", "machine", "actor")
+_FIELD_SET = frozenset(FIELDS)
 
 # The engine writes 1e+16 where msgspec writes 1e16.
 _MAY_HOLD_EXPONENT = r"[:,\[]-?[\d.]+e\d+[,\]}]"
@@ -139,11 +140,13 @@ def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
             if event.tick >> 64:
                 raise ValueError("tick: does not fit in 64 bits")
             text = _encode_any(event)
-            if len(text) + 1 != len(line) or len(raw) != len(FIELDS):
-                if text.count(b'":') != line.count(b'":'):
-                    parse_json(line, unique_keys=True)
-                if raw.keys() != set(FIELDS):
+            if text != line[:-1]:
+                if not (usual := raw.keys() == _FIELD_SET):
                     extras[len(events)] = line.strip()
+                # A repeated key loses its colon when written again. An escape may spell one.
+                again = text if usual else _encode_any(raw)
+                if again.count(b":") != line.count(b":") or b"\\u003" in line:
+                    parse_json(line, unique_keys=True)
             keys.append(_key(_content(raw, ignored)))
         except (ValueError, RecursionError) as error:
             reason = ValueError("nested too deeply") if type(error) is RecursionError else error

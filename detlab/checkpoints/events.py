@@ -214,7 +214,7 @@ class EventComparison(Comparison):
     def _diffs_of(self, x: Raw | None, y: Raw | None) -> list[tuple[Any, ...]]:
         old = self._options["format_1"]
         if x is None or y is None:
-            texts = (s if s is None else brief(s) if old else bytes(s).decode() for s in (x, y))
+            texts = (s if s is None else brief(s) if old else _data_first(s) for s in (x, y))
             return [(_WHOLE, "extra" if x is None else "missing", *texts)]
         found = differences(x, y)
         if old:
@@ -393,6 +393,13 @@ def _label_codes(a: EventLog, b: EventLog) -> tuple[Array, Array]:
         coded = both.dictionary_encode(null_encoding="encode")
         codes = codes * len(coded.dictionary) + coded.indices.to_numpy()
     return codes[: len(a)], codes[len(a) :]
+
+
+def _data_first(event: Raw) -> str:
+    """Where a cell that is cut short still shows it."""
+    fields = parse_json(event)
+    ordered = sorted(fields.items(), key=lambda field: field[0] != "data")
+    return json.dumps(dict(ordered), ensure_ascii=False, separators=(",", ":"))
 
 
 def _tally(column: pa.ChunkedArray) -> Counter[str | None]:

@@ -27,6 +27,7 @@ RANGES = {
     for bits in (8, 16, 32, 64)
 } | {"enum": (-(2**63), 2**64), "ptr": (0, 2**64), "bool": (0, 2)}
 SimpleCType: Any = ctypes.c_int.__base__
+BUILT_IN = (int, float, str, bytes, bytearray)
 ByReference: Any = type(ctypes.byref(ctypes.c_int()))
 POINTERS = (ctypes._Pointer, ctypes._CFuncPtr, ctypes.c_void_p)  # type: ignore[attr-defined]
 
@@ -126,14 +127,14 @@ def per_type(choose: Callable[[Any], _T]) -> Callable[[Any], _T]:
 
 @per_type
 def leaf_encoder(kind: Any) -> Callable[[Any], str] | None:
-    """None for a type that has a class to name, or members."""
+    """None for a type that has a class to name, members or attributes."""
 
     def among(*bases: Any) -> bool:
         return issubclass(kind, bases)
 
     if among(type(None)):
         return lambda _: '{"t":"null","v":null}'
-    if among(enum.Enum):
+    if among(enum.Enum) or (among(*BUILT_IN) and kind.__dictoffset__):
         return None
     if among(bool, np.bool_):
         return lambda value: scalar("bool", value)

@@ -1,6 +1,5 @@
 """Writes a per-tick hash stream."""
 
-import enum
 import hashlib
 import re
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ import numpy as np
 
 from detlab.core.errors import UsageError, os_errors
 from detlab.core.source import PathLike
-from detlab.record.memory import pointee
+from detlab.record.memory import CTYPES, pointee
 from detlab.record.values import Classes, Encoder
 
 _PLAIN_DICT = ',"cls":"dict"'
@@ -21,7 +20,9 @@ _ENCODER = Encoder()
 def digest(state: Any, encoder: Encoder = _ENCODER) -> str:
     """16 hex digits. An integer is taken as the hash itself, and any other state is hashed."""
     state = pointee(state)
-    if isinstance(state, int | np.integer) and not isinstance(state, enum.Enum | np.timedelta64):
+    # An enum member or a masked array is more than its number or its bytes.
+    bare = not getattr(state, "__dict__", None) or isinstance(state, CTYPES)
+    if bare and isinstance(state, int | np.integer) and not isinstance(state, np.timedelta64):
         if not -(2**63) <= int(state) < 2**64:
             raise UsageError("a hash must fit in 64 bits; pass its bytes to have it hashed")
         return f"{int(state) % 2**64:016x}"
@@ -29,7 +30,7 @@ def digest(state: Any, encoder: Encoder = _ENCODER) -> str:
         view = memoryview(state)
         # Less its fields' names, the format shows objects and C strings, which lie elsewhere.
         refers = re.search("[Oz]|Z(?![fdg])", re.sub(":[^:]*:", "", view.format))
-        whole = not refers and not isinstance(state, np.ma.MaskedArray | enum.Enum)
+        whole = bare and not refers
     except (TypeError, ValueError):
         whole = False
     # A dict of text keys needs no mark to differ from the others, so its hash has none.

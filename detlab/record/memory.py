@@ -14,7 +14,7 @@ import numpy as np
 from detlab.core.errors import UsageError
 from detlab.record.emit import ByReference, SimpleCType
 
-_CTYPES = (ctypes.Structure, ctypes.Union, ctypes.Array, SimpleCType)
+CTYPES = (ctypes.Structure, ctypes.Union, ctypes.Array, SimpleCType)
 _PLAIN_BUFFERS = (bytearray, memoryview, np.ndarray)
 _MOST_FRAMES = 50_000
 _IMMUTABLE = frozenset({int, float, bool, str, bytes, type(None)})
@@ -42,7 +42,7 @@ def pointee(value: Any) -> Any:
 
 def extent(value: Any) -> Extent | None:
     """Where a writable buffer lies in memory. None for anything else."""
-    if isinstance(value, _CTYPES):
+    if isinstance(value, CTYPES):
         return Extent(start := ctypes.addressof(value), start + ctypes.sizeof(value))
     if isinstance(value, bytearray | memoryview | array.array | mmap.mmap):
         view = memoryview(value)
@@ -58,7 +58,7 @@ def extent(value: Any) -> Extent | None:
 
 def _view_like(model: Any, block: Any, offset: int) -> Any:
     """The same kind of buffer as `model`, whose extent starts `offset` bytes into `block`."""
-    if isinstance(model, _CTYPES):
+    if isinstance(model, CTYPES):
         return type(model).from_buffer(block, offset)
     live = np.asarray(model)
     first = live.__array_interface__["data"][0] - np.lib.array_utils.byte_bounds(live)[0]
@@ -69,7 +69,7 @@ def _view_like(model: Any, block: Any, offset: int) -> Any:
 def _overlapping(values: Iterable[Any]) -> list[_Group]:
     """The buffers among these values, in groups that share memory."""
     # A subclass, such as a masked array, is more than its bytes.
-    distinct = {id(v): v for v in values if type(v) in _PLAIN_BUFFERS or isinstance(v, _CTYPES)}
+    distinct = {id(v): v for v in values if type(v) in _PLAIN_BUFFERS or isinstance(v, CTYPES)}
     buffers = [(place, value) for value in distinct.values() if (place := extent(value))]
     groups: list[_Group] = []
     for place, value in sorted(buffers, key=lambda item: item[0]):
@@ -137,7 +137,7 @@ def _private_copy(arguments: Sequence[Any]) -> list[Any]:
         clones = [_copied(value, copies) for value in arguments]
     for value in (*targets, *met):
         # Neither a view nor a generator's own way of copying brings these along.
-        if isinstance(value, (random.Random, *_CTYPES)) and (
+        if isinstance(value, (random.Random, *CTYPES)) and (
             own := getattr(value, "__dict__", None)
         ):
             vars(copies[id(value)]).update(copy.deepcopy(own, copies))
@@ -178,7 +178,7 @@ def undeclared_runs(
     for region in regions:
         if whole and (place := extent(region)) and place.overlaps(whole):
             start, stop = place.start - whole.start, place.stop - whole.start
-            if isinstance(region, _CTYPES) or memoryview(region).c_contiguous:
+            if isinstance(region, CTYPES) or memoryview(region).c_contiguous:
                 inner[max(start, 0) : stop] = False
             else:  # a strided view covers only its own elements
                 covered = np.zeros(stop - start, bool)

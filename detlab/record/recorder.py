@@ -78,7 +78,8 @@ class Recorder:
         self._mode, self._path = _checked_mode(mode), Path(path).expanduser()
         started = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
         self._hooks: dict[str, Any] = {}
-        self._meta: dict[str, Any] | None = {"format": 1, "build": build, "started": started}
+        self._meta: dict[str, Any] | None = {"format": 1, "started": started}
+        self._meta |= {"build": build} if build else {}
         self._meta |= {"inline_max": emit.INLINE_MAX, "hooks": self._hooks}
         with os_errors("write", path):
             self._file = self._path.open("wb")

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from detlab.core.errors import UsageError
-from detlab.record import emit
+from detlab.record import emit, native
 
 Classes = Mapping[type | str, type | str] | None
 """The port's classes, each with the original's that it stands for."""
@@ -28,12 +28,12 @@ GRAPH = "(graph)"
 LITERAL_KEYS = "[literal]"
 """Ends the class of a dict whose keys are numbers, tuples and the like, spelled as in Python."""
 
-_MOST_ELEMENTS = 4096
 _MOST_DEPTH = 90
 _SMALL = 256
 _SPARE = 1 << 16
+_MOST_REPEATS = 8
 
-_Encode = Callable[[Any, "Walk"], str]
+Encode = Callable[[Any, "Walk"], str]
 
 
 class _Tangled(Exception):
@@ -75,6 +75,11 @@ class Walk:
     def __init__(self, names: Mapping[Any, Any]) -> None:
         self.names = names
 
+    @property
+    def flat(self) -> "Walk":
+        """For the members of a block of memory, which cannot be shared."""
+        return Walk(self.names)
+
     def name_of(self, value: Any) -> str:
         kind = type(value)
         return str(self.names.get(kind) or self.names.get(kind.__name__, kind.__name__))
@@ -97,7 +102,7 @@ class _Tree(Walk):
     """Gives up once it has repeated far more text than its distinct objects account for."""
 
     def __init__(self, names: Mapping[Any, Any], spare: int) -> None:
-        self.names, self._spare, self._depth = names, spare, 0
+        self.names, self._spare, self._depth, self._written = names, spare, 0, 0
         # With the object, so that no other takes its id.
         self._seen: dict[int, tuple[str, Any]] = {}
 
@@ -106,14 +111,18 @@ class _Tree(Walk):
             self._spare -= max(len(known[0]) - _SMALL, 0)
             if self._spare < 0:
                 raise _Tangled
+            self._written += len(known[0])
             return known[0]
         if self._depth == _MOST_DEPTH:  # which is also where a cycle ends
             raise _Tangled
         self._depth += 1
+        start = self._written
         text = _encoder(type(value))(value, self)
         self._depth -= 1
         self._seen[id(value)] = text, value
-        self._spare += _SMALL
+        own = len(text) - (self._written - start)
+        self._written += own
+        self._spare += _SMALL + _MOST_REPEATS * own
         return text
 
 
@@ -165,14 +174,19 @@ class _Graph(Walk):
 
 
 @emit.per_type
-def _encoder(kind: Any) -> _Encode:
+def _encoder(kind: Any) -> Encode:
     def among(*bases: Any) -> bool:
         return issubclass(kind, bases)
 
     if among(enum.Enum):
         return _enum
+    if among(*emit.BUILT_IN):
+        leaf: Any = emit.leaf_encoder(next(filter(among, emit.BUILT_IN)))
+        return _with_attributes(lambda value, _: leaf(value))
     if among(np.ndarray):
-        return _array
+        return (
+            native.array if kind.__module__.startswith("numpy") else _with_attributes(native.array)
+        )
     if among(np.void):
         return lambda v, walk: (
             walk.record((n, v[n]) for n in v.dtype.names) if v.dtype.names else emit.blob(v)
@@ -183,9 +197,9 @@ def _encoder(kind: Any) -> _Encode:
         tag = emit.tag_of(kind)
         return lambda value, walk: emit.declared(tag, value.value) or walk.text(value.value)
     if among(ctypes.Structure):
-        return _structure(kind)
+        return native.structure(kind)
     if among(ctypes.Array):
-        return _ctypes_array(kind)
+        return native.ctypes_array(kind)
     if among(random.Random):
         return _twister
     if among(np.random.RandomState):
@@ -229,56 +243,6 @@ def _enum(value: enum.Enum, walk: Walk) -> str:
     return emit.with_key(text, "cls", walk.name_of(value))
 
 
-def _array(value: Any, walk: Walk) -> str:
-    walk = walk if value.dtype.hasobject else Walk(walk.names)
-    if isinstance(value, np.ma.MaskedArray):
-        return walk.record([("data", value.data), ("mask", np.ma.getmaskarray(value))])
-    if value.dtype == np.uint8 and value.ndim == 1:
-        return emit.blob(value.tobytes())
-    if not value.ndim:
-        return walk.text(value[()])
-    if value.dtype.hasobject or value.size <= _MOST_ELEMENTS:
-        return emit.container("list", [walk.text(member) for member in np.asarray(value)])
-    fields = {"dtype": str(value.dtype), "shape": value.shape, "data": value.tobytes()}
-    return walk.record(fields.items())
-
-
-def _field_encoder(kind: Any, name: str, ctype: Any) -> _Encode:
-    """Takes the whole struct, since ctypes hands over some fields with part of their value lost."""
-    offset, element = getattr(kind, name).offset, getattr(ctype, "_type_", None)
-    if issubclass(ctype, ctypes.Array) and element in (ctypes.c_char, ctypes.c_wchar):
-        tag, zero = ("str", b"\0") if element is ctypes.c_char else ("wstr", "\0")
-        return lambda value, _: emit.scalar(tag, ctype.from_buffer(value, offset)[:].rstrip(zero))
-    if element == "g":
-        return lambda value, walk: walk.text(ctype.from_buffer(value, offset))
-    own = emit.tag_of(ctype)
-    return lambda v, walk: emit.declared(own, member := getattr(v, name)) or walk.text(member)
-
-
-def _structure(kind: Any) -> _Encode:
-    declared = [(b, *f[:2]) for b in reversed(kind.__mro__) for f in vars(b).get("_fields_", ())]
-    fields = [(name, _field_encoder(base, name, ctype)) for base, name, ctype in declared]
-
-    def encoded(value: Any, walk: Walk) -> str:
-        inside = Walk(walk.names)
-        return emit.record(
-            [(n, encode(value, inside)) for n, encode in fields], walk.name_of(value)
-        )
-
-    return encoded
-
-
-def _ctypes_array(kind: Any) -> _Encode:
-    if kind._type_ in (ctypes.c_char, ctypes.c_ubyte) or kind._length_ > _MOST_ELEMENTS:
-        return lambda value, _: emit.blob(value)
-    if kind._type_ is ctypes.c_longdouble:
-        return lambda value, walk: _array(np.frombuffer(value, np.longdouble), walk)
-    tag = emit.tag_of(kind._type_)
-    return lambda value, walk: emit.container(
-        "list", [emit.declared(tag, member) or Walk(walk.names).text(member) for member in value]
-    )
-
-
 def _twister(generator: random.Random, walk: Walk) -> str:
     """With its attributes, where a subclass keeps a generator of its own."""
     *words, index = random.Random.getstate(generator)[1]
@@ -293,8 +257,8 @@ def _attributes(value: Any) -> dict[str, Any]:
     return {**(own or {}), **(slots or {})}
 
 
-def _with_attributes(encode: _Encode) -> _Encode:
-    """A container's subclass may hold more than its members."""
+def _with_attributes(encode: Encode) -> Encode:
+    """A subclass may hold more than its base's members or value."""
 
     def encoded(value: Any, walk: Walk) -> str:
         if type(value).__module__ == "builtins" or not (more := _attributes(value)):

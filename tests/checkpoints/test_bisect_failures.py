@@ -50,6 +50,7 @@ def test_a_failed_export_or_event_log_costs_only_itself(method):
 def test_a_hash_that_is_blind_to_the_difference_is_pointed_out():
     a, b = (type("Blind", (base,), {"hash": lambda _: 0}) for base in (Adder, Port))
     found = dl.bisect(a, b, ACTIONS, full_scan=True)
+    assert found.result == "INCOMPLETE"
     assert "the snapshots differ" in found.summary().headline and len(found.snapshots.diffs) == 1
 
 

@@ -86,6 +86,21 @@ def test_ignoring_every_value_is_never_ok(ignore):
     assert found.result == "NOTHING_COMPARED" and "every field is ignored" in repr(found)
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        '"machine":null,"actor":null,"data":{"a" :1,"a":2}',
+        '"machine":null,"actor":null,"data":{"a":1,"a":[1e6,1e2]}',
+        '"data":{"a":1,"a":1,"a":2}',
+        '"data":{"a":1,"a":"\\u003a"}',
+    ],
+)
+def test_a_repeated_key_is_refused_however_it_is_spelled(rest):
+    line = f'{{"sequence":0,"tick":0,"kind":"k",{rest}}}\n'.encode()
+    with pytest.raises(dl.InputError, match="repeated"):
+        dl.compare_events(line, line)
+
+
 def test_an_export_of_format_1_keeps_its_spelling_through_a_new_export(tmp_path):
     old = dl.load(HERE.parent / "stored/v1/events")
     assert dl.load(old.to_parquet(tmp_path / "again")).arrow("diffs") == old.arrow("diffs")

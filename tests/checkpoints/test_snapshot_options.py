@@ -42,8 +42,9 @@ def test_ignoring_everything_is_never_ok(ignore):
         assert dl.compare_snapshots(A, other, ignore=ignore).result == "NOTHING_COMPARED"
 
 
-def test_two_empty_dumps_are_not_ok():
-    assert dl.compare_snapshots({}, {}).result == "NOTHING_COMPARED"
+@pytest.mark.parametrize("dump", [{}, [], None])
+def test_two_empty_dumps_are_not_ok(dump):
+    assert dl.compare_snapshots(dump, dump).result == "NOTHING_COMPARED"
 
 
 def test_an_option_does_not_let_a_repeated_key_hide_a_difference():

@@ -48,7 +48,15 @@ def twins(make):
     return make("Attack"), make("Heal")
 
 
+def in_units(base, make):
+    values = make(kind := type("Amount", (base,), {})), make(kind)
+    values[0].unit, values[1].unit = "gold", "ore"
+    return values
+
+
 UNLIKE = [
+    *(in_units(base, lambda kind: kind(1)) for base in (int, float, str, bytearray)),
+    in_units(np.ndarray, np.zeros(2).view),
     (Attack(3), Heal(3)),
     ([{"x": {Attack(3)}}], [{"x": {Heal(3)}}]),
     twins(lambda name: collections.namedtuple(name, "n")(3)),
@@ -97,7 +105,7 @@ def test_a_port_says_which_of_its_classes_stands_for_which(tmp_path):
 
 
 def test_a_golden_log_without_class_names_still_replays(tmp_path):
-    value = [Attack(3), {1: Heal(2)}, {Opaque(1): 0}, [shared := list(range(99)), shared]]
+    value = [Attack(3), {1: Heal(2)}, {Opaque(1): 0}, [shared := list(range(3000)), shared, shared]]
     golden = logged(tmp_path / "golden.jsonl", value, "trace")
     golden.write_text(re.sub(r',"cls":"[^"]*"', "", golden.read_text()))
     assert dl.replay(golden, logged(tmp_path / "port.jsonl", value, "replace")).ok
