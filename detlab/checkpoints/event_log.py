@@ -87,15 +87,16 @@ class Ignored(dict[str | int, "Ignored | None"]):
         )
         return self[step]
 
-    def without(self, value: Any) -> Any:
+    def drop(self, value: Any) -> None:
         """An ignored element keeps its place, as null."""
-        if isinstance(value, dict):
-            return {k: own.without(v) for k, v in value.items() if (own := self[k]) is not None}
-        if isinstance(value, list):
-            return [
-                None if (own := self[i]) is None else own.without(v) for i, v in enumerate(value)
-            ]
-        return value
+        for step in list(value) if (keyed := type(value) is dict) else range(len(value)):
+            if (inner := self[step]) is not None:
+                if type(value[step]) in (dict, list):
+                    inner.drop(value[step])
+            elif keyed:
+                del value[step]
+            else:
+                value[step] = None
 
 
 def _content(raw: dict[str, Any], ignored: Ignored) -> bytes:
@@ -103,7 +104,9 @@ def _content(raw: dict[str, Any], ignored: Ignored) -> bytes:
     del raw["sequence"]
     if "machine" not in raw or "actor" not in raw:
         raw = {"machine": None, "actor": None} | raw
-    return _encode_any(ignored.without(raw) if ignored.patterns else raw, True)
+    if ignored.patterns:
+        ignored.drop(raw)
+    return _encode_any(raw, True)
 
 
 def content_of(line: bytes, ignored: Ignored) -> Raw:

@@ -170,20 +170,22 @@ def undeclared_runs(
         return []
     if len(before) != len(after):
         return [Extent(0, max(len(before), len(after)))]
-    changed = np.zeros(len(before) + 2, bool)
-    inner = np.not_equal(
-        np.frombuffer(before, np.uint8), np.frombuffer(after, np.uint8), out=changed[1:-1]
-    )
-    whole = extent(guard) or extent(memoryview(guard))
+    # What the guard would hold, had only its regions changed.
+    expected, whole = bytearray(before), extent(guard) or extent(memoryview(guard))
     for region in regions:
         if whole and (place := extent(region)) and place.overlaps(whole):
             start, stop = place.start - whole.start, place.stop - whole.start
+            inside = slice(max(start, 0), stop)
             if isinstance(region, CTYPES) or memoryview(region).c_contiguous:
-                inner[max(start, 0) : stop] = False
+                expected[inside] = after[inside]
             else:  # a strided view covers only its own elements
                 covered = np.zeros(stop - start, bool)
                 view = _view_like(np.asarray(region), covered, 0)
                 view.view(f"V{view.itemsize}")[...] = b"\1" * view.itemsize
-                inner[max(start, 0) : stop] &= ~covered[max(-start, 0) : len(inner) - start]
+                target, source = (np.frombuffer(b, np.uint8)[inside] for b in (expected, after))
+                np.copyto(target, source, where=covered[max(-start, 0) : len(after) - start])
+    if expected == after:
+        return []
+    changed = np.pad(np.frombuffer(expected, np.uint8) != np.frombuffer(after, np.uint8), 1)
     edges = np.flatnonzero(changed[1:] != changed[:-1]).tolist()
     return list(map(Extent, edges[0::2], edges[1::2]))

@@ -6,6 +6,7 @@ import io
 import json
 import random
 import re
+import shutil
 import subprocess
 import sys
 from collections import OrderedDict, deque
@@ -384,10 +385,11 @@ def test_the_assertion_fails_when_nothing_was_compared(log):
         dl.assert_ok(log.judge())
 
 
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_the_shipped_demo_is_what_its_script_records(tmp_path, demo):
     subprocess.run(
         [sys.executable, Path(__file__).parents[2] / "data/make_demo.py", tmp_path], check=True
     )
     assert_same_tables(demo, dl.compare_trace(tmp_path, layout=tmp_path / "game.h"), skip=["calls"])
-    for name in ("original.txt", "port.txt"):
+    for name in ("original.txt", "port.txt", "goldens/port/colony.json"):
         assert (tmp_path / name).read_bytes() == (dl.demo_data() / name).read_bytes()
