@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from functools import cache
 from types import MappingProxyType
 from typing import Any
 
@@ -35,7 +35,7 @@ from detlab.core.summary import (
 )
 from detlab.core.text import count, listing
 from detlab.judge.jsondiff import Judged, differences, weighed
-from detlab.judge.paths import Path, listed_patterns
+from detlab.judge.paths import Path, Step, listed_patterns
 from detlab.judge.tolerance import Overrides, Tolerance
 
 _SUBTREE_KEYS = 3
@@ -79,7 +79,8 @@ def compare_snapshots(
     if not rows:
         refuse_hidden_differences(first, second)
     paths = [difference.path for difference in failing]
-    subtrees = list(map(_subtree, paths))
+    name_of = cache(lambda steps: str(Path(steps)) or ROOT)
+    subtrees = [name_of(_subtree(path)) for path in paths]
     examples = dict(zip(reversed(subtrees), reversed(rows), strict=True))
     built = schema.tables(
         schema.SNAPSHOTS,
@@ -128,11 +129,12 @@ def _judged(a: Raw, b: Raw, overrides: Overrides, unordered: list[str]) -> Judge
     return Judged(failing, sum(p.tolerated for p in parts), sum(p.ignored for p in parts))
 
 
-def _subtree(path: Path) -> str:
+def _subtree(path: Path) -> tuple[Step, ...]:
     """The first keys, and an index that follows them."""
-    keys = len(list(takewhile(lambda step: isinstance(step, str), path[:_SUBTREE_KEYS])))
-    indexed = any(isinstance(step, int) for step in path[keys : keys + 1])
-    return str(Path(path[: keys + indexed]).folded()) or ROOT
+    for position, step in enumerate(path[: _SUBTREE_KEYS + 1]):
+        if type(step) is int:
+            return *path[:position], ...
+    return path[:_SUBTREE_KEYS]
 
 
 class SnapshotComparison(schema.Finished):
