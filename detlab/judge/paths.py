@@ -58,11 +58,12 @@ class Path(tuple[Step, ...]):
 
     def matches(self, patterns: Iterable[str]) -> bool:
         """In a pattern, `[*]` is any index and `*` any text. Inner indices may be left out."""
-        return bool(patterns) and _matches(self, frozenset(patterns), False)
+        return bool(patterns) and _matches(str(self), frozenset(patterns), False)
 
     def is_under(self, patterns: Iterable[str]) -> bool:
         """Whether this path matches, or lies inside a value whose path does."""
-        return bool(patterns) and _matches(self, frozenset(patterns), True)
+        texts = accumulate(map(_printed, self), initial="") if patterns else ()
+        return any(_matches(text.removeprefix("."), frozenset(patterns), True) for text in texts)
 
 
 @lru_cache(maxsize=64)
@@ -75,10 +76,8 @@ def _regex(patterns: frozenset[str], tail: str) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _matches(path: Path, patterns: frozenset[str], or_a_parent: bool) -> bool:
-    regex = _regex(patterns, _SOME_INDICES * or_a_parent)
-    texts = accumulate(map(_printed, path), initial="") if or_a_parent else [str(path)]
-    return any(regex.fullmatch(text.removeprefix(".")) for text in texts)
+def _matches(text: str, patterns: frozenset[str], with_any_indices: bool) -> bool:
+    return bool(_regex(patterns, _SOME_INDICES * with_any_indices).fullmatch(text))
 
 
 def listed_patterns(given: str | Iterable[str] | None) -> tuple[str, ...]:
