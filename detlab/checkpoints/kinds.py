@@ -92,4 +92,5 @@ BISECTION = Kind(
     "bisection",
     result="detlab.checkpoints.bisection:Bisection",
     plot="detlab.views.plots.checkpoints:draw_bisection",
+    explorer="detlab.views.explorers.tables:BisectionExplorer",
 )

@@ -10,11 +10,11 @@ from typing import Any
 
 from detlab.core.text import printable
 
-SIDES = {("orig", "ours"), ("original", "ours"), ("a", "b"), ("A", "B")}
+SIDES = {("orig", "ours"), ("original", "ours"), ("a", "b"), ("A", "B"), ("hash", "against")}
 """The names of two columns that hold the two sides of a difference."""
 
 _WORD = re.compile(r"-?\w+(?:\.\d\w*)?(?:(?<=\de)[-+]\d+)?|\s+|.", re.DOTALL)
-_LONG_WORD = 16
+_LONG_WORD = 12
 _MOST_ALIGNED = 2000
 _ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 _JSON_TYPES = {
@@ -62,7 +62,7 @@ def _stretches(a: str, b: str) -> Iterator[tuple[str, str]]:
 def _shortened(pieces: list[str], width: int, escape: Callable[[str], str]) -> Marked:
     """What both sides share goes first, and then the end."""
     near, room, last, shown = width // 4, width, len(pieces) - 1, []
-    too_long = sum(map(len, pieces)) > width
+    too_long = last and sum(map(len, pieces)) > width
     for position, piece in enumerate(pieces):
         head, tail = near * (position > 0), near * (position < last)
         if too_long and position % 2 == 0 and len(piece) > head + tail + 1:

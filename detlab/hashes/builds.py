@@ -92,6 +92,7 @@ class ScenarioComparison(HashComparison):
             rows,
             ".matrix",
             lines,
+            role="lead",
         )
         return replace(summary, sections=[matrix, *sections, unchecked])
 

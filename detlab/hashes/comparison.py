@@ -68,9 +68,6 @@ class HashComparison(Comparison):
         for run in self.streams:
             run.origin = None  # it may hold a whole decompressed file
         self.by_tick = Strips(self.aligned, self.names)
-        # The views still read these.
-        self.early_ends, self.hash_columns = self.verdict.early_ends, self.by_tick.columns
-        self.ticks_at = self.by_tick.table
 
     @property
     def result(self) -> str:

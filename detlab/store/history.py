@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from detlab.views.plots.figure import PlotFigure
 
 STATUSES = ("new", "still failing", "flaky", "not checked", "fixed")
-UNCHECKED = -1
 _LOST_DATA = ("INVALID", "INCOMPLETE")
 
 
@@ -168,12 +167,6 @@ class History(Tabular):
     def __init__(self, runs: list[Run]) -> None:
         super().__init__()
         self._runs, self._trails = runs, _trails(runs)
-        self.names = [run.name for run in runs]
-        self.status = {trail.key: trail.status for trail in self._trails}
-        self.calls = {
-            t.key: np.array([UNCHECKED if m.calls is None else m.calls for m in t.marks.values()])
-            for t in self._trails
-        }
 
     @table
     def runs(self) -> pa.Table:

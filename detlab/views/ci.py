@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
+from detlab.core.contrast import Marked
 from detlab.core.summary import Case, Summary
-from detlab.views.cells import cell_text, line_text
+from detlab.views.cells import cell_text, line_text, shown_rows
 from detlab.views.terminal import render_text
 
 
@@ -23,7 +24,7 @@ def render_markdown(summary: Summary) -> str:
     def cell(value: Any) -> str:
         # A table ends its cell at a pipe even inside a code span.
         text = cell_text(value).replace("\\|", "\\ |").replace("|", "\\|")
-        return _code(text) if isinstance(value, str) else text
+        return _code(text) if isinstance(value, str | Marked) else text
 
     lines = [f"## detlab: {summary.result}", "", _code(line_text(summary.headline))]
     for section in filter(None, summary.sections):
@@ -33,7 +34,7 @@ def render_markdown(summary: Summary) -> str:
             lines += ["", *(f"- {_code(line_text(line))}" for line in section.lines)]
         if section.rows:
             lines += ["", row(map(cell, section.header)), row("---" for _ in section.header)]
-            lines += [row(map(cell, cells)) for cells in section.rows]
+            lines += [row(map(cell, cells)) for cells in shown_rows(section)]
         if section.rest:
             lines += ["", f"... {section.rest}"]
     return "\n".join(lines) + "\n"

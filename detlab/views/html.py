@@ -1,78 +1,112 @@
-"""A summary as HTML. Every piece of text is escaped here, and nowhere else."""
+"""HTML, and a summary as HTML. `el` escapes whatever is not already `Markup`."""
 
+import re
 from collections.abc import Iterable, Sequence
-from html import escape
 from typing import Any
 
-from detlab.core.summary import Section, Summary
-from detlab.views.cells import cell_text, is_number, line_text, tone
+from markupsafe import Markup, escape
 
-STYLE = """<style>
+from detlab.core.contrast import Marked
+from detlab.core.summary import Section, Summary
+from detlab.views.cells import CELL_WIDTH, cell_text, is_number, line_text, shown_rows, tone
+
+CSS = """
 .detlab { font-family: var(--jp-ui-font-family, system-ui, sans-serif); font-size: 13px;
   line-height: 1.45; color: var(--jp-ui-font-color1, inherit); overflow-wrap: anywhere; }
-.detlab .dl-verdict { font-size: 15px; margin: 4px 0; }
+.detlab .dl-verdict { font-size: 14px; margin: 4px 0; }
 .detlab .dl-badge { padding: 2px 8px; margin-right: 4px; border-radius: 4px; font-weight: 700;
   color: #fff; print-color-adjust: exact; white-space: nowrap; }
 .detlab .dl-good { background: #1a7f4b; } .detlab .dl-bad { background: #c23b22; }
 .detlab .dl-doubtful { background: #8a6500; }
 .detlab .dl-title { font-weight: 700; margin: 12px 0 3px; break-after: avoid; }
 .detlab ul.dl-lines { margin: 0 0 4px; padding-left: 20px; }
+.detlab .dl-frame { overflow-x: auto; scrollbar-width: thin; }
 .detlab table.dl-table { margin: 0; border-collapse: collapse; font-size: 12px;
   table-layout: auto; }
 .detlab .dl-table tr { break-inside: avoid; }
-.detlab .dl-table th, .detlab .dl-table td { padding: 2px 10px 2px 4px; text-align: left;
+.detlab .dl-table th, .detlab .dl-table td { padding: 2px 8px 2px 4px; text-align: left;
   vertical-align: top; border-bottom: 1px solid rgba(128, 128, 128, .3); }
 .detlab .dl-table th { overflow-wrap: normal; }
-.detlab .dl-table td { font-family: var(--jp-code-font-family, monospace); }
-.detlab .dl-table .dl-short { white-space: nowrap; }
-.detlab .dl-table .dl-number { text-align: right; white-space: nowrap; }
+.detlab .dl-table td { font-family: var(--jp-code-font-family, monospace); white-space: pre; }
+.detlab .dl-table td.dl-long { white-space: pre-wrap; min-width: 16ch; }
+.detlab .dl-table .dl-number { text-align: right; }
+.detlab mark { background: rgba(240, 160, 20, .4); color: inherit; font-weight: 700;
+  print-color-adjust: exact; }
+.detlab mark:empty { border-left: 2px solid #e09000; }
 .detlab .dl-faint { opacity: .75; }
-</style>"""
-_UNBROKEN_CELL = 20
+"""
+STYLE = Markup(f"<style>{CSS}</style>")
+_UNBROKEN = re.compile(r".{0,20}|[-+]?(0x)?[0-9a-fA-F.]{1,40}([eE][-+]\d+)?")
+"""A short text or a number, which never wraps."""
 
 
-def text(content: str) -> str:
-    return escape(line_text(content))
+def joined(*children: Any) -> Markup:
+    """Texts, markup, and iterables of them. None, False and "" stand for nothing."""
+    return Markup().join(
+        child if isinstance(child, str) else joined(*child) for child in children if child
+    )
 
 
-def scoped(markup: str) -> str:
+def el(name: str, /, *children: Any, **attributes: Any) -> Markup:
+    """An element, named as in `div.class.class`. In a keyword, `_` stands for `-`."""
+    tag, *classes = name.split(".")
+    given = {"class": " ".join(filter(None, classes)) or None} | attributes
+    spelled = "".join(
+        f' {key.replace("_", "-")}="{"" if value is True else escape(value)}"'
+        for key, value in given.items()
+        if value is not None and value is not False
+    )
+    end = "" if tag in ("img", "input") else f"{joined(*children)}</{tag}>"
+    return Markup(f"<{tag}{spelled}>{end}")
+
+
+def scoped(*children: Any) -> Markup:
     """The classes keep MathJax from reading `$` in a name as mathematics."""
-    return f'<div class="detlab mathjax_ignore tex2jax_ignore">{markup}</div>'
+    return el("div.detlab.mathjax_ignore.tex2jax_ignore", *children)
 
 
-def verdict_html(summary: Summary) -> str:
-    badge = f'<span class="dl-badge dl-{tone(summary.result)}">{text(summary.result)}</span>'
-    return f'<div class="dl-verdict">{badge} {text(summary.headline)}</div>'
+def value_html(value: Any, width: int = CELL_WIDTH) -> Markup:
+    if isinstance(value, Marked):
+        return joined(el("mark", text) if i % 2 else text for i, text in enumerate(value.pieces))
+    return escape(cell_text(value, width))
 
 
-def table_html(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    numeric = [any(map(is_number, column)) for column in zip(*rows, strict=True)]
-
-    def row_html(tag: str, row: Sequence[Any]) -> str:
-        cells = []
-        for cell, right in zip(map(cell_text, row), numeric, strict=True):
-            style = "dl-number" if right else "dl-short" if len(cell) <= _UNBROKEN_CELL else ""
-            cells.append(f'<{tag} class="{style}">{escape(cell)}</{tag}>')
-        return f"<tr>{''.join(cells)}</tr>"
-
-    body = "".join(row_html("td", row) for row in rows)
-    head = row_html("th", header)
-    return f'<table class="dl-table"><thead>{head}</thead><tbody>{body}</tbody></table>'
+def cell_html(cell: Any, numeric: bool = False, width: int = CELL_WIDTH) -> Markup:
+    unbroken = _UNBROKEN.fullmatch(cell_text(cell, width))
+    style = "dl-number" if numeric else "" if unbroken else "dl-long"
+    return el(f"td.{style}", value_html(cell, width))
 
 
-def sections_html(sections: Iterable[Section]) -> str:
-    parts = []
-    for section in filter(None, sections):
-        parts.append(f'<div class="dl-title">{text(section.title)}</div>')
-        if section.lines:
-            items = "".join(f"<li>{text(line)}</li>" for line in section.lines)
-            parts.append(f'<ul class="dl-lines">{items}</ul>')
-        if section.rows:
-            parts.append(table_html(section.header, section.rows))
-        if section.rest:
-            parts.append(f'<div class="dl-faint">... {text(section.rest)}</div>')
-    return "".join(parts)
+def numeric_columns(rows: Sequence[Sequence[Any]]) -> list[bool]:
+    return [any(map(is_number, column)) for column in zip(*rows, strict=True)]
+
+
+def table_html(head: Iterable[Markup], body: Iterable[Markup], **attributes: Any) -> Markup:
+    parts = el("thead", el("tr", head)), el("tbody", body, **attributes)
+    return el("div.dl-frame", el("table.dl-table", parts))
+
+
+def verdict_html(summary: Summary) -> Markup:
+    badge = el(f"span.dl-badge.dl-{tone(summary.result)}", summary.result)
+    return el("div.dl-verdict", badge, " ", line_text(summary.headline))
+
+
+def _section_html(section: Section) -> Markup:
+    rows = shown_rows(section)
+    numeric = numeric_columns(rows)
+    names = zip(section.header, numeric, strict=False)
+    head = (el("th" + ".dl-number" * right, cell_text(name)) for name, right in names)
+    return joined(
+        section.title and el("div.dl-title", line_text(section.title)),
+        section.lines and el("ul.dl-lines", (el("li", line_text(x)) for x in section.lines)),
+        rows and table_html(head, (el("tr", map(cell_html, row, numeric)) for row in rows)),
+        section.rest and el("div.dl-faint", f"... {line_text(section.rest)}"),
+    )
+
+
+def sections_html(sections: Iterable[Section]) -> Markup:
+    return joined(map(_section_html, filter(None, sections)))
 
 
 def render_html(summary: Summary) -> str:
-    return STYLE + scoped(verdict_html(summary) + sections_html(summary.sections))
+    return str(STYLE + scoped(verdict_html(summary), sections_html(summary.sections)))

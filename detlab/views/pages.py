@@ -1,81 +1,85 @@
 """The parts of a run report, for its notebook and for your own templates."""
 
 import json
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from detlab._version import __version__
 from detlab.core.comparison import Comparison
-from detlab.core.summary import NOT_CHECKED, Section, Summary, table_section
+from detlab.core.summary import Section, table_section
 from detlab.traces.result.comparison import TraceComparison
-from detlab.views.html import STYLE, scoped, sections_html, verdict_html
+from detlab.views.html import STYLE, el, joined, scoped, sections_html, verdict_html
 from detlab.views.plots.guards import guard_map
 
 __all__ = ["details", "guards", "not_checked", "provenance", "verdict"]
 
 REPORT_ROWS = 60
-_LEAD_ROWS = 6
+_LEAD_ROWS = 8
 
 
 @dataclass(repr=False)
 class Part:
-    markup: str
+    markup: Markup
 
     def _repr_html_(self) -> str:
-        return STYLE + scoped(self.markup)
+        return str(STYLE + scoped(self.markup))
 
     def __repr__(self) -> str:
         return "<part of a detlab report>"
 
 
-def _leads(summary: Summary) -> list[Section]:
-    return [s for s in summary.sections[:2] if s.lines and s.title != NOT_CHECKED]
+def _without_python(sections: Iterable[Section]) -> Markup:
+    """The reader of a report cannot look into a table."""
+    return sections_html(
+        replace(s, where="", lines=[re.sub(r": see \.[\w.]+$", "", line) for line in s.lines])
+        for s in sections
+    )
 
 
 def verdict(comparison: Comparison) -> Part:
-    """The verdict and where to look."""
-    summary = comparison.summary(_LEAD_ROWS)
-    return Part(verdict_html(summary) + sections_html(_leads(summary)))
+    """The verdict of the `comparison`, and where to look. A long list folds after its start."""
+    summary, parts = comparison.summary(REPORT_ROWS), []
+    for section in summary.with_role("lead"):
+        first, rest = section.lines[:_LEAD_ROWS], section.lines[_LEAD_ROWS:]
+        if not rest:
+            parts.append(_without_python([section]))
+            continue
+        more = el("summary", f"the next {len(rest):,}")
+        parts.append(_without_python([Section(section.title, first)]))
+        parts.append(el("details", more, _without_python([replace(section, title="", lines=rest)])))
+    return Part(joined(verdict_html(summary), parts))
 
 
 def details(comparison: Comparison) -> Part:
-    """The rest of the summary, at more length."""
-    shown = _leads(comparison.summary(_LEAD_ROWS))
-    sections = comparison.summary(REPORT_ROWS).sections
-    return Part(sections_html(s for s in sections if s not in shown and s.title != NOT_CHECKED))
+    """The first differences of the `comparison`, and its other tables."""
+    return Part(_without_python(comparison.summary(REPORT_ROWS).with_role("diffs", "detail")))
 
 
 def guards(comparison: Comparison) -> Figure | None:
-    """The guard map of a trace whose guards caught something."""
+    """The guard map, if the `comparison` is of a trace whose guards caught something."""
     return guard_map(comparison) if isinstance(comparison, TraceComparison) else None
 
 
 def not_checked(comparison: Comparison) -> Part:
-    sections = comparison.summary(REPORT_ROWS).sections
-    return Part(sections_html(s for s in sections if s.title == NOT_CHECKED))
+    """What the `comparison` did not check."""
+    return Part(_without_python(comparison.summary(REPORT_ROWS).with_role("unchecked")))
 
 
 def provenance(comparison: Comparison) -> Part:
-    """What produced it all."""
+    """The version, options and inputs that made the `comparison`."""
     chosen = {name: value for name, value in comparison.settings.items() if value}
     lines = [
         f"detlab {__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         f"{comparison.kind}, with {json.dumps(chosen) if chosen else 'the default options'}",
     ]
-    if isinstance(comparison, TraceComparison):
-        for log in comparison.evidence.logs[:REPORT_ROWS]:
-            if about := [f"{k} {v}" for k, v in log.meta.raw.items() if k != "hooks"]:
-                lines.append(f"{log.source.name}: {', '.join(about)}")
     sources = (list(source.describe().values()) for source in comparison.sources)
-    inputs: Section = table_section(
-        "Produced by",
-        ["input", "bytes", "SHA-256"],
-        sources,
-        total=len(comparison.sources),
-        most=REPORT_ROWS,
-        where="an export's detlab.json",
-        lines=lines,
+    header, total = ["input", "bytes", "SHA-256"], len(comparison.sources)
+    inputs = table_section(
+        "Produced by", header, sources, total=total, most=REPORT_ROWS, where="", lines=lines
     )
     return Part(sections_html([inputs]))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from detlab.core.summary import Section, Summary
-from detlab.views.cells import cell_text, is_number, line_text, tone
+from detlab.views.cells import cell_text, is_number, line_text, shown_rows, tone
 
 _COLOURS = {"good": "green", "bad": "red", "doubtful": "yellow"}
 _WIDTH = 100
@@ -34,7 +34,7 @@ def _body(section: Section) -> Iterator[str]:
             break_on_hyphens=False,
         )
     if section.rows:
-        grid = [[cell_text(cell) for cell in row] for row in (section.header, *section.rows)]
+        grid = [[cell_text(cell) for cell in row] for row in (section.header, *shown_rows(section))]
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         numeric = [any(map(is_number, column)) for column in zip(*section.rows, strict=True)]
         for row in grid:

@@ -1,8 +1,9 @@
-"""The explorers and the report in Chromium, against a real JupyterLab started by `detlab lab`.
+"""The explorers and the report in Chromium, against one JupyterLab started by `detlab lab`.
 
 Set DETLAB_SCREENSHOTS to a folder to keep a picture of each page.
 """
 
+import io
 import os
 import re
 import shutil
@@ -15,13 +16,14 @@ from pathlib import Path
 import nbformat
 import pytest
 from logs import blob, call, guarded, i32, meta, stream, struct, tv, write
+from matplotlib.image import imread
 from playwright.sync_api import expect, sync_playwright
 
 import detlab as dl
 
 CHROMIUM = os.environ.get("DETLAB_CHROMIUM") or shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=40_000)
 
 NASTY = "<b>$x$</b><img src=x onerror=alert(1)>"
 BIG = 2**64 - 1
@@ -71,19 +73,14 @@ def lab(tmp_path_factory):
     settings = folder / "config/lab/user-settings/@jupyterlab/apputils-extension"
     settings.mkdir(parents=True)
     (settings / "themes.jupyterlab-settings").write_text('{"adaptive-theme": true}')
-    (settings / "notification.jupyterlab-settings").write_text(
-        '{"fetchNews": "false", "checkForUpdates": false}'
-    )
-    (notebook := settings.with_name("notebook-extension")).mkdir()
-    (notebook / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
     env = os.environ | {
         f"JUPYTER_{name}_DIR": str(folder / name.lower()) for name in ("CONFIG", "DATA")
     }
-    command = [sys.executable, "-m", "detlab", "lab", "run.jsonl", "--no-browser", f"--port={port}"]
+    command = [sys.executable, "-m", "detlab", "lab", "--no-browser", f"--port={port}"]
     with (folder / "server.log").open("w") as log:
         server = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
     try:
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 180
         while not (
             found := re.search(
                 r"http://localhost:\d+\S*token=\w+", (folder / "server.log").read_text()
@@ -99,219 +96,260 @@ def lab(tmp_path_factory):
         server.wait(30)
 
 
-class Notebook:
-    def __init__(self, page, name):
-        self.page, self.name = page, name
+CELLS = {
+    "trace": "dl.compare_trace('run.jsonl').explore()",
+    "hashes": "dl.compare_hashes('a.txt', 'b.txt').explore(\n"
+    "    trace=dl.compare_trace('run.jsonl'), tick='args.turn').select(tick=24)",
+    "tables": "dl.compare_snapshots([1, 'a  b', 2**63], [1, 'a b', 1]).explore()",
+}
 
-    def run_cell(self, index):
+
+class Notebook:
+    def __init__(self, browser, lab, name, *cells):
+        """With no name, the page that `detlab lab` opens."""
+        self.folder, address, token = lab
+        if cells:
+            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+            code = [nbformat.v4.new_code_cell(f"import detlab as dl\n{cell}") for cell in cells]
+            notebook = nbformat.v4.new_notebook(cells=code, metadata=kernel)
+            nbformat.write(notebook, self.folder / f"{name}.ipynb")
+        self.page = browser.new_context(viewport={"width": 1280, "height": 800}).new_page()
+        self.page.set_default_timeout(60_000)
+        self.dialogs = []
+        self.page.on("dialog", lambda dialog: self.dialogs.append(dialog.message))
+        place = f"/lab/workspaces/{name}/tree/{name}.ipynb" if name else "/"
+        self.page.goto(f"{address}{place}?token={token}")
+        expect(self.page.locator("#jp-main-statusbar")).to_contain_text("Idle")
+        self.explorer = self.page.locator(".dl-explorer").first
+
+    def run(self, index):
+        """Runs a cell, and waits for the explorer that it makes anew."""
         cell = self.page.locator(".jp-Notebook:visible .jp-CodeCell").nth(index)
+        cell.evaluate("cell => cell.querySelector('.dl-explorer')?.classList.add('old')")
         cell.locator(".cm-content").click()
         self.page.keyboard.press("Control+Enter")
-        return cell
+        self.explorer = cell.locator(".dl-explorer:not(.old)")
+        expect(self.explorer.locator(".dl-verdict").first).to_be_visible()
+        self.explorer.evaluate("node => node.scrollIntoView()")
+        return self.explorer
 
     def grid(self, title):
-        return self.page.locator(
-            ".dl-grid", has=self.page.locator(".dl-grid-title", has_text=re.compile(title))
-        )
+        return self.explorer.locator(".dl-grid", has=self.page.locator(".dl-title", has_text=title))
 
     def click_row(self, title, text):
         self.grid(title).locator("tbody tr", has_text=text).first.click()
 
-    def picture(self, suffix=""):
-        if folder := os.environ.get("DETLAB_SCREENSHOTS"):
-            self.page.wait_for_timeout(700)
-            self.page.screenshot(path=Path(folder, f"{self.name}{suffix}.png"))
+    def point(self, plot, x, y=0.5):
+        (area := self.explorer.locator(plot)).hover()
+        box = area.bounding_box()
+        return box["x"] + x * box["width"], box["y"] + y * box["height"]
 
-
-@pytest.fixture
-def open_notebook(browser, lab):
-    folder, address, token = lab
-    contexts, faults = [], []
-
-    def opened(name, *cells, theme="light"):
-        if cells:
-            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-            code = [nbformat.v4.new_code_cell(cell) for cell in cells]
-            nbformat.write(
-                nbformat.v4.new_notebook(cells=code, metadata=kernel), folder / f"{name}.ipynb"
-            )
-        contexts.append(
-            browser.new_context(viewport={"width": 1280, "height": 1500}, color_scheme=theme)
+    def check_fit(self, name):
+        """Nothing is wider than the output, and no number is broken over lines."""
+        too_wide = self.explorer.evaluate(
+            """root => [...root.querySelectorAll('.dl-plot, .dl-area, .dl-grid, .dl-controls, img')]
+            .filter(n => n.getBoundingClientRect().right
+                > root.closest('.jp-OutputArea').getBoundingClientRect().right + 1)
+            .map(n => n.className)"""
         )
-        page = contexts[-1].new_page()
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.goto(f"{address}/lab/workspaces/{name}{len(contexts)}/tree/{name}.ipynb?token={token}")
-        expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle")
-        return Notebook(page, f"{name}-{theme}")
+        broken = self.explorer.evaluate(
+            """root => [...root.querySelectorAll('td')].filter(td => {
+                const range = document.createRange();
+                range.selectNodeContents(td);
+                const tall = range.getBoundingClientRect().height > 24;
+                return tall && /^[-\\d.e]+$/.test(td.textContent);
+            }).map(td => td.textContent)"""
+        )
+        assert too_wide == broken == self.dialogs == []
+        if folder := os.environ.get("DETLAB_SCREENSHOTS"):
+            size = self.page.viewport_size
+            self.page.set_viewport_size(size | {"height": 1500})
+            self.explorer.screenshot(path=Path(folder, f"{name}-{size['width']}.png"))
+            self.page.set_viewport_size(size)
 
-    yield opened
-    for context in contexts:
-        context.close()
-    assert not faults
-
-
-def drawn(canvas):
-    """Waits until the live canvas has a size and holds a picture."""
-    expect(canvas).to_be_visible()
-    script = """c => c.width > 400 && c.getContext('2d').getImageData(0, 0, c.width, c.height)
-        .data.some((v, i) => i % 4 == 0 && v > 0 && v < 100)"""
-    canvas.page.wait_for_function(script, arg=canvas.element_handle())
-    canvas.scroll_into_view_if_needed()
-    return canvas.bounding_box()
+    def menu(self, name, item):
+        self.page.get_by_role("menuitem", name=name, exact=True).click()
+        self.page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
 
 
-def test_from_hook_to_path_to_call_and_a_new_tolerance(open_notebook):
-    nb = open_notebook("detlab-run")
-    cell, page = nb.run_cell(0), nb.page
-    explorer = cell.locator(".dl-explorer")
+@pytest.fixture(scope="module")
+def work(browser, lab):
+    return Notebook(browser, lab, "work", *CELLS.values())
+
+
+@pytest.fixture(params=[(1024, "light"), (1440, "dark")], ids=str)
+def nb(work, request):
+    width, theme = request.param
+    work.page.set_viewport_size({"width": width, "height": 800})
+    work.page.emulate_media(color_scheme=theme)
+    light = str(theme == "light").lower()
+    expect(work.page.locator("body")).to_have_attribute("data-jp-theme-light", light)
+    expect(work.page.locator("#jupyterlab-splash")).to_have_count(0)
+    return work
+
+
+def run(nb, name):
+    return nb.run(list(CELLS).index(name))
+
+
+def test_the_first_screen_is_live_and_a_clicked_tick_is_answered_in_view(browser, lab):
+    nb = Notebook(browser, lab, "")
+    for part in (".dl-verdict", ".dl-lanes", ".dl-answer .dl-grid"):
+        expect(nb.explorer.locator(part).first).to_be_in_viewport(ratio=1)
+    expect(nb.explorer.locator(".dl-verdict").first).to_contain_text("first difference at tick 16")
+    expect(nb.explorer.locator(".dl-tree .dl-differs")).to_be_in_viewport()
+    expect(nb.page.locator(".dl-still").first).to_be_hidden()
+    expect(nb.page.get_by_text("Jupyter news")).to_have_count(0)
+    for width, tick in ((1024, 41), (1440, 20)):
+        nb.page.set_viewport_size({"width": width, "height": 800})
+        label = nb.explorer.locator(".dl-axis").first.get_by_text(str(tick // 10 * 10))
+        _, y = nb.point(".dl-lanes", 0.5)
+        step, place = (
+            nb.explorer.locator(".dl-lanes").bounding_box()["width"] / 47,
+            label.bounding_box(),
+        )
+        nb.page.mouse.click(place["x"] + place["width"] / 2 + tick % 10 * step, y)
+        expect(nb.grid(f"Hooks at tick {tick}")).to_be_in_viewport(ratio=1)
+        expect(nb.explorer.locator(".dl-tree")).to_be_in_viewport(ratio=0.9)
+        nb.check_fit("demo")
+    nb.page.context.close()
+
+
+def test_from_hook_to_path_to_call_and_a_new_tolerance(nb):
+    explorer, page = run(nb, "trace"), nb.page
     expect(explorer.locator(".dl-verdict")).to_contain_text("1 invalid record; 15 of 90")
     expect(explorer).to_contain_text("Not checked by this run")
     expect(nb.grid("Invalid records")).to_contain_text("cut off")
-    expect(cell.locator(".dl-static")).to_be_hidden()
-    box = drawn(explorer.locator("canvas:first-of-type").first)
-
     nb.click_row("1. Hooks", "<b>$x$</b>")
-    expect(nb.grid("3. Calls")).to_contain_text(str(BIG - 1))
+    expect(nb.grid("3. Diverging")).to_contain_text(str(BIG - 1))
     assert explorer.locator("img[src=x], mjx-container").count() == 0
+    nb.check_fit("trace-big")
 
     nb.click_row("1. Hooks", "Move")
     nb.click_row("2. Diff paths", "side.ship.after.v.x")
-    nb.click_row("3. Calls", "28")
-    expect(explorer).to_contain_text("Call 28 of Move: diverged")
+    nb.click_row("3. Diverging", "28")
     expect(explorer).to_contain_text("called from Turn (call 27)")
-    expect(explorer.locator(".dl-tree .dl-differs")).to_contain_text("3 ULP apart")
-    expect(explorer.locator(".dl-tree")).to_contain_text(str(BIG))
-    page.get_by_role("tab", name="Values along the run").click()
-    drawn(explorer.locator("canvas:first-of-type").nth(1))
-    nb.picture()
+    expect(explorer.locator(".dl-tree")).to_contain_text("3 ULP apart")
+    page.keyboard.press("ArrowDown")
+    expect(explorer).to_contain_text("Call 43 of Move: diverged")
+    explorer.get_by_role("tab", name="Values along the run").click()
+    page.mouse.click(*nb.point(".dl-values .dl-area", 0.01))
+    expect(explorer).to_contain_text("Call 1 of Move: agrees")
 
-    page.get_by_role("tab", name="Tolerance").click()
-    expect(explorer).to_contain_text("or 3 ulp")
-    page.get_by_role("button", name="Use the smallest").click()
-    expect(explorer).to_contain_text("judged under a changed tolerance")
+    explorer.get_by_role("tab", name="Tolerance").click()
+    explorer.get_by_label("ftol").fill("4")
+    explorer.get_by_label("kind").select_option("ulp")
+    explorer.get_by_role("button", name="Apply").click()
+    expect(explorer.locator("code")).to_have_text('{"Move": {"ftol": 4.0, "ftol_kind": "ulp"}}')
     expect(explorer.locator(".dl-verdict")).to_contain_text("10 of 90")
-    expect(explorer.locator("code")).to_have_text('{"Move": {"ftol": 3.0, "ftol_kind": "ulp"}}')
-    expect(explorer.locator(".dl-tree mark").first).to_have_text("03")
-    nb.picture("-tolerance")
+    explorer.get_by_role("button", name="3 ulp").click()
+    expect(explorer.get_by_label("ftol")).to_have_value("3")
+    nb.check_fit("trace-tolerance")
     explorer.get_by_label("ftol").fill("-1")
     page.keyboard.press("Enter")
-    expect(explorer.locator(".dl-error")).to_contain_text("ftol must be a finite number")
-    page.get_by_role("button", name="Reset").click()
+    expect(explorer.locator(".dl-error")).to_be_in_viewport()
+    explorer.get_by_role("button", name="Reset").click()
     expect(explorer.locator(".dl-verdict")).to_contain_text("15 of 90")
 
-    page.get_by_role("tab", name="Guard map").click()
-    guard_map = explorer.locator(".widget-tab-contents canvas:first-of-type:visible")
-    place = drawn(guard_map)
-    page.mouse.click(place["x"] + 0.9 * place["width"], place["y"] + 0.2 * place["height"])
-    expect(nb.grid("Calls that wrote player.0x2b0:4")).to_contain_text("34")
-    nb.picture("-guards")
-
-    box = drawn(explorer.locator("canvas:first-of-type").first)
-    page.mouse.click(box["x"] + 0.958 * box["width"], box["y"] + 0.35 * box["height"])
-    expect(explorer).to_contain_text("Call 89 of <b>$x$</b>")
-    explorer.get_by_placeholder("filter paths").fill("raw")
+    explorer.get_by_role("tab", name="Guard map").click()
+    page.mouse.click(*nb.point(".dl-guards .dl-area", 0.9, 0.2))
+    expect(nb.grid("Calls that wrote player+0x2b0:4")).to_contain_text("34")
+    page.mouse.click(*nb.point(".dl-lanes", 0.995, 0.5))
+    expect(explorer.get_by_text("Call 89 of <b>$x$</b>")).to_be_in_viewport()
+    explorer.get_by_placeholder("filter paths").press_sequentially("raw")
     expect(nb.grid("1. Hooks").locator("tbody tr")).to_have_count(1)
+    expect(explorer.locator(".dl-tree mark").first).to_have_text("03")
+    nb.check_fit("trace-guards")
 
 
-@pytest.mark.parametrize("theme", ["light", "dark"])
-def test_the_strip_zooms_and_a_tick_opens_its_calls(open_notebook, theme):
-    nb = open_notebook(
-        f"linked-{theme}",
-        "import detlab as dl\nh = dl.compare_hashes('a.txt', 'b.txt')\n"
-        "h.explore(trace=dl.compare_trace('run.jsonl'), tick='args.turn')",
-        theme=theme,
-    )
-    explorer, page = nb.run_cell(0).locator(".dl-explorer").first, nb.page
-    expect(explorer).to_contain_text("Showing ticks 0 to 54")
-    expect(nb.grid("Tick 24")).to_contain_text("differs")
-    expect(nb.grid("1. Hooks at tick 24")).to_contain_text("Move")
+def test_a_drag_shows_a_band_and_may_end_outside_the_plot(nb):
+    explorer, page = run(nb, "hashes"), nb.page
     expect(explorer).to_contain_text("Call 73 of Move: diverged")
-    box = drawn(explorer.locator("canvas:first-of-type").first)
-    nb.picture()
-    page.mouse.click(box["x"] + 0.208 * box["width"], box["y"] + 0.5 * box["height"])
-    expect(nb.grid("Tick 5")).to_contain_text("agrees")
-    expect(nb.grid("1. Hooks at tick 5")).to_be_visible()
-    page.get_by_role("button", name="Whole run").click()
-    expect(explorer).to_contain_text("Showing ticks 0 to 4999")
-    page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 0.5 * box["height"])
+    explorer.get_by_role("button", name="Whole run").first.click()
+    expect(axis := explorer.locator(".dl-axis").first).to_contain_text("4000")
+    # One bad tick of 5,000 still shows under the cursor.
+    x, y = nb.point(".dl-lanes", 24.5 / 5000)
+    strip = imread(
+        io.BytesIO(page.screenshot(clip={"x": x - 2, "y": y - 4, "width": 5, "height": 1}))
+    )
+    assert (strip[0, :, 0] - strip[0, :, 2]).max() > 0.5
+    nb.check_fit("hashes")
+    x, y = nb.point(".dl-lanes", 0.7)
+    page.mouse.move(x, y)
     page.mouse.down()
-    page.mouse.move(box["x"] + 0.9 * box["width"], box["y"] + 0.5 * box["height"], steps=3)
+    page.mouse.move(page.viewport_size["width"] - 5, y + 150, steps=3)
+    assert explorer.locator(".dl-band").bounding_box()["width"] > 100
     page.mouse.up()
-    expect(explorer).to_contain_text(re.compile(r"Showing ticks 3\d\d\d to 4\d\d\d"))
+    expect(axis).to_have_text(re.compile(r"^3[56]00.*4[5-9]00$"))
+    expect(explorer.locator(".dl-band")).to_have_count(0)
     explorer.get_by_placeholder("go to tick").fill("3100")
     page.keyboard.press("Enter")
-    expect(nb.grid("Tick 3100")).to_contain_text("not checked")
-    page.get_by_role("button", name="Next span").click()
-    expect(nb.grid("Tick 4000")).to_contain_text("differs")
-    page.get_by_role("button", name="Zoom out").click()
-    nb.picture("-zoomed")
+    expect(nb.grid("Hashes at tick 3100")).to_contain_text("not checked")
+    explorer.get_by_role("button", name="Next span").click()
+    expect(nb.grid("Hashes at tick 4000")).to_contain_text("differs")
 
 
-def test_explorers_are_apart_leak_nothing_and_leave_a_static_view(open_notebook, lab):
-    count = "import ipywidgets\nprint('live', len(ipywidgets.widgets.widget._instances))"
-    explore = "import detlab as dl\ndl.compare_trace('run.jsonl').explore()"
-    nb = open_notebook("two", explore, explore, count)
-    first, second = nb.run_cell(0), nb.run_cell(1)
-    second.locator(".dl-grid tbody tr", has_text="Turn").first.click()
-    expect(second).to_contain_text("Call 0 of Turn")
-    expect(first).to_contain_text("Call 13 of Move")
-    expect(output := nb.run_cell(2).locator(".jp-OutputArea")).to_contain_text("live")
-    before = output.inner_text().strip()
-    nb.run_cell(1)
-    expect(second).to_contain_text("Call 13 of Move")
-    expect(nb.run_cell(2).locator(".jp-InputPrompt")).to_contain_text("5")
-    expect(output).to_contain_text(before)
-
-    nb.page.keyboard.press("Control+s")
-    deadline = time.monotonic() + 30
-    while "dl-static" not in (lab[0] / "two.ipynb").read_text():
-        assert time.monotonic() < deadline
-        nb.page.wait_for_timeout(200)
-    shutil.copy(lab[0] / "two.ipynb", lab[0] / "saved.ipynb")
-    saved = open_notebook("saved")
-    expect(saved.page.locator(".dl-static img").first).to_be_visible()
-    expect(saved.page.locator(".dl-static").first).to_contain_text("15 of 90")
-    saved.picture()
+def test_a_table_keeps_spaces_and_every_digit(nb):
+    explorer = run(nb, "tables")
+    assert '"a  b"' in nb.grid("diffs").inner_text()
+    explorer.get_by_placeholder("filter by text").fill("92233")
+    expect(nb.grid("diffs").locator("tbody tr")).to_have_count(1)
+    nb.click_row("diffs", str(2**63))
+    expect(explorer.locator(".dl-answer")).to_contain_text("exact")
+    nb.check_fit("tables")
 
 
-def test_the_demo_and_a_table_explorer(open_notebook, lab):
-    shutil.copy(Path(__file__).parents[2] / "notebooks/demo.ipynb", lab[0])
-    nb = open_notebook("demo")
-    expect(nb.run_cell(0).locator(".dl-tree")).to_contain_text("args.ships")
-    drawn(nb.page.locator("canvas:first-of-type").first)
-    nb.picture()
-    cell = nb.run_cell(1)
-    expect(cell.locator(".dl-explorer")).to_contain_text("args.ships >= 50")
-    drawn(cell.locator("canvas:first-of-type").nth(1))
-    nb.picture("-trace")
-    code = "import detlab as dl\ndl.compare_snapshots([1, 2, 2**63], [1, 3, 1]).explore()"
-    other = open_notebook("tables", code)
-    other.run_cell(0).get_by_placeholder("filter by any text").fill("92233")
-    expect(other.grid("diffs").locator("tbody tr")).to_have_count(1)
-    other.click_row("diffs", str(2**63))
-    expect(other.page.locator(".dl-explorer")).to_contain_text("why: exact")
-    other.picture()
+def test_an_explorer_is_saved_and_never_looks_live_without_its_kernel(browser, lab):
+    count = "import ipywidgets\nprint(len(ipywidgets.widgets.widget._instances), 'widgets')\n"
+    nb = Notebook(browser, lab, "life", count + CELLS["trace"])
+    page, output = nb.page, nb.page.locator(".jp-OutputArea").first
+    for alive in (0, 2, 2):
+        nb.run(0)
+        expect(output).to_contain_text(f"{alive} widgets")
+    expect(output.locator(".dl-still")).to_be_attached()
+    expect(output.locator(".dl-still")).to_be_hidden()
+    page.mouse.click(*nb.point(".dl-lanes", 0.5, 0.9))
+    expect(nb.explorer).to_contain_text("of Turn")
+    with page.expect_response(lambda r: r.request.method == "PUT" and "life.ipynb" in r.url):
+        page.keyboard.press("Control+s")
+    shutil.copy(nb.folder / "life.ipynb", nb.folder / "saved.ipynb")
+
+    def is_still(output):
+        expect(output.locator(".dl-still img")).to_be_visible()
+        expect(output.locator(".dl-still")).to_contain_text("Run the cell for the live explorer")
+        expect(output.locator(".dl-grid")).to_have_count(0)
+
+    nb.menu("Kernel", "Restart Kernel\N{HORIZONTAL ELLIPSIS}")
+    page.get_by_role("button", name="Confirm Kernel Restart").click()
+    is_still(output)
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle")
+    nb.run(0)
+    nb.menu("Kernel", "Shut Down Kernel")
+    is_still(output)
+    page.context.close()
+
+    saved = Notebook(browser, lab, "saved").page
+    is_still(saved.locator(".jp-OutputArea").first)
+    expect(error := saved.get_by_text("model not found")).to_be_attached()
+    expect(error).to_be_hidden()
+    saved.context.close()
 
 
-def test_a_report_reads_with_the_network_off(browser, tmp_path):
+def test_a_report_reads_on_a_phone_with_the_network_off(browser, tmp_path):
     make_log(tmp_path)
     report = dl.compare_trace(tmp_path / "run.jsonl").report(tmp_path / "run.html")
-    page = browser.new_context(offline=True, viewport={"width": 1100, "height": 800}).new_page()
+    page = browser.new_context(offline=True, viewport={"width": 375, "height": 700}).new_page()
     fetched = []
     page.on("request", lambda request: fetched.append(request.url))
     page.goto(report.as_uri())
     expect(page.locator(".dl-verdict")).to_be_in_viewport()
-    for fragment in (
-        NASTY,
-        "line 92",
-        "player+0x2b0:4",
-        "Not checked by this run",
-        "SHA-256",
-        str(BIG),
-    ):
+    for fragment in (NASTY, "line 92", "player+0x2b0:4", "Not checked", "SHA-256", str(BIG)):
         expect(page.locator("body")).to_contain_text(fragment)
     expect(page.locator("body")).not_to_contain_text("import detlab")
-    assert page.locator("img").count() == 2 and page.locator("script").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    plot, guards = (image.get_attribute("alt") for image in page.locator("img").all())
+    assert "Move differs first at 13" in plot and "Move player: original wrote" in guards
+    assert page.locator("script").count() == 0
     assert [url for url in fetched if not url.startswith("data:")] == [report.as_uri()]
     if folder := os.environ.get("DETLAB_SCREENSHOTS"):
         page.screenshot(path=Path(folder, "report.png"), full_page=True)

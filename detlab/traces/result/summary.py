@@ -180,7 +180,9 @@ def _logs(r: TraceComparison, rows: int) -> Section:
         for name, log in zip(r.evidence.log_names, r.evidence.logs, strict=True)
         if log.meta.about
     ]
-    return list_section("Recorded from", lines, total=len(lines), most=rows, where="the JSON")
+    return list_section(
+        "Recorded from", lines, total=len(lines), most=rows, where="the JSON", role="detail"
+    )
 
 
 def guard_section(r: TraceComparison, rows: int) -> Section:

@@ -1,160 +1,190 @@
-"""What all explorers share: display, the static stand-in, shown errors and closing."""
+"""What all explorers share: the page, the selection, the still picture, errors and closing."""
 
 import base64
 import functools
 import sys
 import traceback
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
 
-import ipywidgets as widgets
 import pandas as pd
-from ipympl.backend_nbagg import Canvas, FigureManager
+import traitlets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
+from markupsafe import Markup
 
 from detlab.core.comparison import Comparison
 from detlab.core.errors import DetlabError
-from detlab.core.summary import Section
-from detlab.views.html import STYLE, scoped, sections_html, text
-from detlab.views.plots.figure import PlotFigure
+from detlab.core.summary import Section, Summary
+from detlab.views.explorers.ui import Page, Ui, notice, stack
+from detlab.views.html import el, render_html, scoped, sections_html, verdict_html
 
-CANVAS_INCHES = 8.2
+SUMMARY_ROWS = 12
 
 _by_cell: dict[str, tuple[str, list["Explorer"]]] = {}
 """For each notebook cell: the run that made explorers, and those explorers."""
 
+# For a widget whose kernel is gone, JupyterLab shows a bare error. Other front ends ignore this.
+_NO_BARE_ERROR = (
+    ".jp-OutputArea-child:has(+ * .dl-still):not(:has(.jp-OutputArea-output *)) { display: none; }"
+)
 
-def markup(content: str = "", *classes: str) -> Any:
-    return styled(widgets.HTML(scoped(content)), *classes)
-
-
-def styled(widget: Any, *classes: str) -> Any:
-    for name in classes:
-        widget.add_class(name)
-    return widget
+E = TypeVar("E", bound="Explorer")
+P = ParamSpec("P")
 
 
-def columns(*children: Any) -> Any:
-    return styled(widgets.HBox(children), "dl-columns")
+def redraws(method: Callable[Concatenate[E, P], None]) -> Callable[Concatenate[E, P], E]:
+    """For a public method that changes the page. It gives the explorer, so that a cell shows it."""
+
+    @functools.wraps(method)
+    def redrawing(self: E, /, *arguments: P.args, **keywords: P.kwargs) -> E:
+        self._root._change(lambda: method(self, *arguments, **keywords))
+        return self
+
+    return redrawing
 
 
-def controls(*children: Any) -> Any:
-    return styled(widgets.HBox(children), "dl-controls")
+def plot_html(comparison: Comparison) -> Markup:
+    figure = comparison.plot()
+    source = f"data:image/png;base64,{base64.b64encode(figure.png()).decode()}"
+    return el("img", alt=figure.description(), src=source, style="max-width: 100%")
 
 
-def set_notice(widget: Any, content: str, style: str = "") -> None:
-    widget.value = (
-        scoped(f'<div class="dl-notice {style}">{text(content)}</div>') if content else ""
+def sections(found: Sequence[Section], style: str = "") -> Markup:
+    return el(f"div.dl-sections.{style}", sections_html(found))
+
+
+def changed_notice(now: Comparison, summary: Summary, first: Comparison) -> Markup:
+    """`summary` is that of `first`."""
+    words = "This view is judged under changed options, and its leads are from before. "
+    words += f"The comparison itself is {summary.result}: {summary.headline}"
+    return notice(words * (now.settings != first.settings))
+
+
+def framed(summary: Summary, leads: Sequence[Section], *body: Any) -> Markup:
+    """The verdict and where to look, then `body`. With no lead, what was not checked is first."""
+    unchecked = sections(summary.with_role("unchecked"))
+    if not leads:
+        return stack(verdict_html(summary), unchecked, *body)
+    return stack(verdict_html(summary), sections(leads, "dl-leads"), *body, unchecked)
+
+
+class _Selection(traitlets.TraitType[pd.DataFrame, pd.DataFrame]):
+    """Made when it is read, since it may be large."""
+
+    def get(self, obj: Any, cls: Any = None) -> pd.DataFrame:
+        found: pd.DataFrame = obj._selection()
+        return found
+
+
+class Explorer(traitlets.HasTraits):
+    _public: ClassVar[Sequence[str]] = ("close", "observe", "select", "selection", "widget")
+
+    selection = _Selection(
+        read_only=True,
+        help="""A DataFrame of what the screen lists as selected. `observe` follows it.
+
+        >>> r = dl.compare_trace(dl.demo_data())
+        >>> explorer = r.explore()
+        >>> explorer.observe(lambda change: print(len(change.new), "diffs"), "selection")
+        >>> _ = explorer.select(hook="Mine::Yield")
+        26 diffs
+        """,
     )
-    widget.layout.display = None if content else "none"
+    selection.__doc__ = selection.help
 
-
-def set_sections(widget: Any, *sections: Section) -> None:
-    widget.value = scoped(sections_html(sections))
-
-
-def live_figure(height: float) -> tuple[PlotFigure, Any]:
-    """With no layout engine, which would triple the time of each redraw."""
-    figure = PlotFigure((CANVAS_INCHES, height), dpi=100, facecolor="white")
-    canvas = Canvas(figure)
-    FigureManager(canvas, 0)
-    canvas.header_visible = canvas.footer_visible = canvas.toolbar_visible = False
-    canvas.resizable = False
-    return figure, canvas
-
-
-def _every_widget(root: Any) -> Iterator[Any]:
-    yield root
-    for name in ("layout", "style", "toolbar", "children"):
-        found = getattr(root, name, None)
-        for child in found if isinstance(found, tuple) else [found]:
-            if isinstance(child, widgets.Widget):
-                yield from _every_widget(child)
-
-
-class Explorer(ABC):
     def __init__(self, comparison: Comparison) -> None:
-        self._original = comparison
-        self._quiet = False
-        self._error = markup()
-        set_notice(self._error, "")
-        self.widget = styled(widgets.VBox(), "dl-explorer")
-        """The ipywidget itself, to place in a layout of your own."""
+        super().__init__()
+        self._original, self._ui, self._error = comparison, Ui(), ""
+        self._root: Explorer = self
+        """The explorer whose page this one is part of."""
+        self._parts: list[Explorer] = []
+        self._page: Page | None = None
+        self._changing = False
         self._replace_earlier_runs()
 
-    def _lay_out(self, *children: Any) -> None:
-        self.widget.children = [
-            widgets.HTML(STYLE, layout={"display": "none"}),
-            self._error,
-            *children,
-        ]
+    def __dir__(self) -> list[str]:
+        # traitlets finds the traits of the class, and never looks here.
+        return sorted({n for base in type(self).__mro__ for n in vars(base).get("_public", ())})
+
+    def _draw(self, ui: Ui) -> Markup:
+        raise NotImplementedError
+
+    def _draw_linked(self, ui: Ui) -> Markup:
+        """As a part of another explorer's page."""
+        return self._draw(ui)
+
+    def _selection(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def _adopt(self, part: E) -> E:
+        part._root = self
+        self._parts.append(part)
+        return part
 
     @property
-    @abstractmethod
-    def selection(self) -> pd.DataFrame:
-        """What is selected now."""
+    def widget(self) -> Page:
+        """The ipywidget itself, to place in a layout of your own.
 
-    def guard(self, action: Callable[..., Any]) -> Callable[..., None]:
-        """A callback whose errors are shown: ipywidgets would leave them in a hidden log."""
+        >>> import ipywidgets
+        >>> box = ipywidgets.VBox([dl.compare_trace(dl.demo_data()).explore().widget])
+        """
+        root = self._root
+        if root._page is None:
+            root._page = Page()
+            root._page.on_msg(root._on_message)
+            root._redraw()
+        return root._page
 
-        @functools.wraps(action)
-        def guarded(*args: Any) -> None:
-            if self._quiet:
-                return
-            try:
-                set_notice(self._error, "")
-                action(*args)
-            except DetlabError as error:
-                set_notice(self._error, str(error), "dl-error")
-            except Exception as error:
-                traceback.print_exc(file=sys.stderr)
-                set_notice(self._error, f"{type(error).__name__}: {error}", "dl-error")
+    def _redraw(self) -> None:
+        if page := self._page:
+            # The live page hides its own still picture, by a class that only they share.
+            hiding = el("style", f".dl-still-{page.model_id} {{ display: none; }}")
+            body = stack(notice(self._error, "dl-error"), self._draw(self._ui))
+            page.html = str(hiding + scoped(body))
 
-        return guarded
-
-    @contextmanager
-    def quietly(self) -> Iterator[None]:
-        """While controls are set to match the state, their callbacks stay silent."""
-        before, self._quiet = self._quiet, True
+    def _change(self, change: Callable[[], Any]) -> None:
+        """Make a change, which may call others. Then draw once, and tell the observers."""
+        if self._changing:
+            change()
+            return
+        watched = [e for e in (self, *self._parts) if _is_observed(e)]
+        before = [explorer.selection for explorer in watched]
+        self._changing, self._error = True, ""
         try:
-            yield
+            change()
         finally:
-            self._quiet = before
+            self._changing = False
+            self._redraw()
+        for explorer, old in zip(watched, before, strict=True):
+            if not (new := explorer.selection).equals(old):
+                said = {"name": "selection", "old": old, "new": new, "type": "change"}
+                explorer.notify_change(traitlets.Bunch(said, owner=explorer))
 
-    def button(self, name: str, action: Callable[[], Any], tooltip: str = "") -> Any:
-        button = widgets.Button(description=name, tooltip=tooltip or name, layout={"width": "auto"})
-        button.on_click(self.guard(lambda _: action()))
-        return button
-
-    def watch(self, control: Any, action: Callable[[], Any], trait: str = "value") -> Any:
-        control.observe(self.guard(lambda _: action()), trait)
-        return control
-
-    def on_gesture(
-        self, canvas: Any, action: Callable[[Any, float, float, float | None], None]
-    ) -> None:
-        """Calls `action(axes, x, y, x2)`: `x2` is where a drag ended, and None for a click."""
-        pressed: list[Any] = []
-
-        def release(event: Any) -> None:
-            if pressed and (start := pressed.pop()).inaxes is not None:
-                end = start.inaxes.transData.inverted().transform((event.x, event.y))[0]
-                dragged = abs(event.x - start.x) > 6
-                action(start.inaxes, start.xdata, start.ydata, float(end) if dragged else None)
-
-        canvas.mpl_connect("button_press_event", lambda event: pressed.append(event))
-        canvas.mpl_connect("button_release_event", self.guard(release))
+    def _on_message(self, page: Page, message: dict[str, Any], _buffers: Any) -> None:
+        """Errors are shown: ipywidgets would leave them in a hidden log."""
+        try:
+            self._change(lambda: self._ui.perform(**message))
+        except Exception as error:
+            self._error = str(error)
+            if not isinstance(error, DetlabError):
+                traceback.print_exc(file=sys.stderr)
+                self._error = f"{type(error).__name__}: {error}"
+            try:
+                self._redraw()
+            except Exception:
+                page.html = str(scoped(notice(f"{self._error}. Run the cell again.", "dl-error")))
+        page.send("done")
 
     def close(self) -> None:
-        """Free the widgets. Running the cell again does this by itself."""
-        for widget in list(_every_widget(self.widget)):
-            if isinstance(widget, Canvas):
-                widgets.Widget.close(widget)
-            else:
-                widget.close()
+        """Free the widget. Running the cell again does this by itself.
+
+        >>> dl.compare_trace(dl.demo_data()).explore().close()
+        """
+        if self._page:
+            self._page.layout.close()
+            self._page.close()
+            self._page = None
 
     def _replace_earlier_runs(self) -> None:
         kernel = getattr(get_ipython(), "kernel", None)
@@ -166,19 +196,22 @@ class Explorer(ABC):
                     earlier.pop().close()
             _by_cell[cell] = request["header"]["msg_id"], [*earlier, self]
 
-    def static_bundle(self) -> dict[str, str]:
-        """What remains when there is no kernel."""
-        png = base64.b64encode(self._original.plot().png()).decode()
-        image = f'<img alt="plot" src="data:image/png;base64,{png}">'
-        page = f'<div class="dl-static">{self._original._repr_html_()}{image}</div>'
-        return {"text/html": page, "text/plain": repr(self._original)}
-
     def _ipython_display_(self) -> None:
-        view = self.widget._repr_mimebundle_() | {
-            "text/plain": "Run the cell for the live explorer."
-        }
-        display(view, raw=True)
-        display(self.static_bundle(), raw=True)
+        """The widget, and the still picture that remains where there is no kernel."""
+        view, _ = self.widget._repr_mimebundle_()
+        display(view | {"text/plain": ""}, raw=True)
+        still = el(
+            f"div.dl-still.dl-still-{self.widget.model_id}",
+            el("style", Markup(_NO_BARE_ERROR)),
+            el("p.dl-hint", el("i", "A still picture. Run the cell for the live explorer.")),
+            Markup(render_html(self._original.summary())),
+            plot_html(self._original),
+        )
+        display({"text/html": str(still), "text/plain": repr(self)}, raw=True)
 
     def __repr__(self) -> str:
         return repr(self._original)
+
+
+def _is_observed(explorer: Explorer) -> bool:
+    return any(any(own.values()) for own in explorer._trait_notifiers.values())

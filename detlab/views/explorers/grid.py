@@ -1,128 +1,102 @@
 """A table that sorts and pages in the kernel. Only the page is sent to the browser."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+import json
+from collections.abc import Callable
 
-import anywidget
 import numpy as np
-import traitlets
+from markupsafe import Markup
 
-from detlab.core.arrays import Array
-from detlab.views.cells import cell_text, is_number, line_text
+from detlab.core.contrast import contrasted
+from detlab.core.drill import Listing
+from detlab.views.cells import cell_text, line_text
+from detlab.views.explorers.ui import Ui
+from detlab.views.html import cell_html, el, numeric_columns, table_html
 
-_HERE = Path(__file__).parent
-_CELL_CHARACTERS = 200
-
-
-@dataclass
-class Rows:
-    """What a grid shows. `items` are ascending numbers that stand for the rows."""
-
-    title: str
-    header: Sequence[str] = ()
-    items: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    cells: Callable[[Array], Sequence[Sequence[Any]]] = lambda items: []
-    sort_keys: Mapping[str, Callable[[Array], Any]] = field(default_factory=dict)
-    differs: Callable[[Array], Any] = np.zeros_like
-    empty: str = "none"
-
-    @classmethod
-    def listed(
-        cls, title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], **more: Any
-    ) -> "Rows":
-        """For rows that are few enough to hold as Python values."""
-
-        def key(column: int) -> Callable[[Array], Any]:
-            def ranks(items: Array) -> Array:
-                cells = [rows[item][column] for item in items.tolist()]
-                numeric = all(cell is None or is_number(cell) for cell in cells)
-                return np.array(
-                    [(-1 if c is None else c) if numeric else str(c) for c in cells], object
-                )
-
-            return ranks
-
-        keys = {name: key(column) for column, name in enumerate(header)}
-        return cls(
-            title,
-            header,
-            np.arange(len(rows)),
-            lambda items: [rows[i] for i in items],
-            keys,
-            **more,
-        )
+_CELL_CHARACTERS = 100
 
 
-class Grid(anywidget.AnyWidget):
-    _esm = (_HERE / "grid.js").read_text()
-    _css = (_HERE / "explorer.css").read_text()
-    page = traitlets.Dict().tag(sync=True)
-
-    def __init__(
-        self, page_size: int, guard: Callable[..., Any], on_pick: Callable[[int], None]
-    ) -> None:
-        super().__init__()
-        self.rows = Rows("")
+class Grid:
+    def __init__(self, page_size: int, on_pick: Callable[[int], None] | None = None) -> None:
+        self.listing = Listing("")
         self.selected: int | None = None
         self._size, self._on_pick, self._start = page_size, on_pick, 0
-        self._sort: tuple[str, bool] | None = None
-        self._order = self.rows.items
-        self.on_msg(guard(lambda _widget, message, _buffers: self.act(**message)))
-        self._send_page()
+        self._sorted_by, self._descending = "", False
+        self._order = self.listing.items
 
-    def show(self, rows: Rows, selected: int | None = None) -> None:
-        self.rows = rows
-        self._sort_rows()
+    def show(self, listing: Listing, selected: int | None = None) -> None:
+        self.listing = listing
+        self._arrange()
         self.select(selected)
 
     def select(self, item: int | None) -> None:
         """Mark an item, and turn to its page."""
         self.selected = item
-        found = np.flatnonzero(self._order == (-1 if item is None else item))
-        self._start = int(found[0]) // self._size * self._size if len(found) else 0
-        self._send_page()
+        self._start = (self._place(item) or 0) // self._size * self._size
 
-    def act(self, row: int | None = None, turn: int = 0, sort: int | None = None) -> None:
-        """What the browser sends: a click on a row, on the pager or on a heading."""
-        if row is not None:
-            if 0 <= self._start + row < len(self._order):
-                self._on_pick(int(self._order[self._start + row]))
-            return
-        if sort is not None:
-            name = self.rows.header[sort]
-            self._sort = name, self._sort == (name, False)
-            self._sort_rows()
-        elif 0 <= self._start + turn * self._size < len(self._order):
-            self._start += turn * self._size
-        self._send_page()
+    def _place(self, item: int | None) -> int | None:
+        if item is None:
+            return None
+        for start, stop in ((self._start, self._start + 2 * self._size), (0, None)):
+            if len(found := np.flatnonzero(self._order[start:stop] == item)):
+                return start + int(found[0])
+        return None
 
-    def _sort_rows(self) -> None:
-        self._order, self._start = self.rows.items, 0
-        if self._sort and (key := self.rows.sort_keys.get(self._sort[0])):
-            order = np.argsort(key(self.rows.items))
-            self._order = self.rows.items[order[::-1] if self._sort[1] else order]
+    def _arrange(self) -> None:
+        """Ties keep their order in both directions."""
+        self._order, self._start = self.listing.items, 0
+        if (key := self.listing.sort_keys.get(self._sorted_by)) and len(self._order):
+            values = key(self._order)
+            if self._descending:
+                values = -values if values.dtype.kind == "f" else ~values
+            self._order = self._order[np.argsort(values, kind="stable")]
 
-    def _send_page(self) -> None:
-        rows, total = self.rows, len(self._order)
-        items = self._order[self._start : self._start + self._size]
-        cells, stop = rows.cells(items) if len(items) else [], self._start + len(items)
-        by, descending = self._sort or ("", False)
-        self.page = {
-            "title": line_text(rows.title),
-            "range": f"{self._start + 1:,}\N{EN DASH}{stop:,} of {total:,}" if total else "",
-            "can_turn": [self._start > 0, stop < total],
-            "header": list(map(cell_text, rows.header)),
-            "sortable": [name in rows.sort_keys for name in rows.header],
-            "sorted_by": list(rows.header).index(by) if by in rows.sort_keys else -1,
-            "descending": descending,
-            "numeric": [any(map(is_number, column)) for column in zip(*cells, strict=True)],
-            # As text, because a browser rounds numbers above 2**53.
-            "rows": [[cell_text(cell, _CELL_CHARACTERS) for cell in row] for row in cells],
-            "marks": ["dl-differs" if flag else "" for flag in rows.differs(items)],
-            "selected": items.tolist().index(self.selected)
-            if self.selected in items.tolist()
-            else -1,
-            "empty": rows.empty,
-        }
+    def _sort(self, name: str) -> None:
+        self._descending = name == self._sorted_by and not self._descending
+        self._sorted_by = name
+        self._arrange()
+
+    def _turn(self, step: int) -> None:
+        if 0 <= self._start + step * self._size < len(self._order):
+            self._start += step * self._size
+
+    def _pick(self, item: int) -> None:
+        # A click may come from a page that has been replaced since.
+        if self._on_pick and self._place(item) is not None:
+            self._on_pick(item)
+
+    def _step(self, step: int) -> None:
+        place = self._place(self.selected)
+        place = self._start if place is None else place + step
+        if 0 <= place < len(self._order):
+            self._pick(int(self._order[place]))
+
+    def draw(self, ui: Ui) -> Markup:
+        listing, items = self.listing, self._order[self._start : self._start + self._size]
+        pager = ui.pager(self._turn, self._start, self._start + len(items), len(self._order))
+        title = line_text(listing.title)
+        bar = el("div.dl-bar", el("span.dl-title", title, title=title), pager)
+        if not len(items):
+            return el("div.dl-grid", bar, el("div.dl-faint", listing.empty))
+        rows = [contrasted(listing.header, row, _CELL_CHARACTERS) for row in listing.cells(items)]
+        numeric = numeric_columns(rows)
+        head = (
+            el(
+                "th" + ".dl-number" * right,
+                cell_text(name),
+                name == self._sorted_by and (" \u25be" if self._descending else " \u25b4"),
+                data_click=name in listing.sort_keys and ui.action(self._sort, name),
+            )
+            for name, right in zip(listing.header, numeric, strict=True)
+        )
+        picks = self._on_pick is not None
+        body = (
+            el(
+                "tr" + ".dl-differs" * bool(differs),
+                (cell_html(*cell, _CELL_CHARACTERS) for cell in zip(row, numeric, strict=True)),
+                aria_selected=json.dumps(item == self.selected),
+                tabindex=picks and "0",
+                data_click=picks and ui.action(self._pick, item),
+            )
+            for item, row, differs in zip(items.tolist(), rows, listing.differs(items), strict=True)
+        )
+        return el("div.dl-grid", bar, table_html(head, body, data_step=ui.action(self._step)))

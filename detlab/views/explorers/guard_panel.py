@@ -1,80 +1,64 @@
 """The trace explorer's guard map."""
 
-from __future__ import annotations
+from collections.abc import Callable
 
-from typing import TYPE_CHECKING, Any
+from markupsafe import Markup
 
-import ipywidgets as widgets
+from detlab.traces.drill import guards
+from detlab.traces.result.comparison import TraceComparison
+from detlab.views.explorers import drawing
+from detlab.views.explorers.grid import Grid
+from detlab.views.explorers.ui import Ui, stack
+from detlab.views.html import el
+from detlab.views.plots.guards import MOST_SPANS, byte_extent, strip_names
 
-from detlab.traces.result.coverage import span_text
-from detlab.views.explorers.base import live_figure
-from detlab.views.explorers.grid import Grid, Rows
-from detlab.views.plots.guards import draw_guards, guard_strips
-
-if TYPE_CHECKING:
-    from detlab.views.explorers.trace import TraceExplorer
-
-_GUARD_STRIPS = 6
+_STRIPS = 6
 
 
 class GuardPanel:
-    def __init__(self, explorer: TraceExplorer) -> None:
-        self._explorer, r = explorer, explorer.result
-        self._every = guard_strips(r)
-        self._strips = self._every[:0]
-        self._spans = [
-            (hook, *span) for hook, coverage in r.hook_coverage.items() for span in coverage.hit
-        ]
-        self.grid = Grid(6, explorer.guard, self._open)
-        rows = [
-            [
-                hook,
-                span_text(guard, start, stop),
-                *(
-                    "not watched" if s is None else s[start, stop]
-                    for s in r.hook_coverage[hook].guards[guard].sides().values()
-                ),
-                r.options.layout.name_span(guard, start, stop),
-            ]
-            for hook, guard, start, stop in self._spans
-        ]
-        header = ["hook", "bytes", "by the original", "by ours", "field"]
-        watched = r.verdicts.total.guarded_calls
-        empty = (
-            "The guards caught no undeclared write."
-            if watched
-            else "No call was watched by a guard."
-        )
-        self.grid.show(
-            Rows.listed("Undeclared writes: click one for its calls", header, rows, empty=empty)
-        )
-        self.widget = widgets.VBox([self.grid])
-
-    def refresh(self) -> None:
-        r, hook = self._explorer.result, self._explorer.hook
-        name = None if hook is None else r.evidence.hooks[hook]
-        strips = self._every[:_GUARD_STRIPS]
-        if not any(strip.hook == name for strip in strips):
-            strips = sorted(self._every, key=lambda strip: strip.hook != name)[:_GUARD_STRIPS]
-        if strips == self._strips:
-            return
-        if not self._strips:
-            figure, self.canvas = live_figure(0.6 + 0.3 * len(strips))
-            total = figure.get_figheight()
-            self._axes = figure.add_axes((0.36, 0.48 / total, 0.61, 1 - 0.55 / total))
-            self._explorer.on_gesture(self.canvas, self._click)
-            self.widget.children = [self.canvas, self.grid]
-        self._strips = strips
-        self._axes.clear()
-        draw_guards(self._axes, strips)
-        self.canvas.draw_idle()
-
-    def _click(self, _axes: Any, x: float, y: float, _dragged_to: float | None) -> None:
-        strip = self._strips[min(max(round(y), 0), len(self._strips) - 1)]
-        if strip.spans:
-            span = min(strip.spans, key=lambda s: max(s[0] - x, x - s[1]))
-            self._open(self._spans.index((strip.hook, strip.guard, *span)))
+    def __init__(self, r: TraceComparison, on_pick: Callable[[guards.Write], None]) -> None:
+        self._every, self._writes, self._on_pick = guards.guard_strips(r), guards.writes(r), on_pick
+        self._strips = self._every[:_STRIPS]
+        self._grid = Grid(6, self._open)
+        self._grid.show(guards.write_listing(r))
 
     def _open(self, item: int) -> None:
-        self.grid.select(item)
-        self._explorer.open_writes(*self._spans[item])
+        self._on_pick(self._writes[item])
+
+    def _click(self, x: float, y: float, _dragged_to: float | None) -> None:
+        strip = self._strips[min(int(y * len(self._strips)), len(self._strips) - 1)]
+        if strip.spans:
+            offset = x * byte_extent(self._strips)
+            span = min(strip.spans, key=lambda s: max(s[0] - offset, offset - s[1]))
+            self._on_pick(guards.Write(strip.hook, strip.guard, *span))
+
+    def _map_html(self, ui: Ui) -> Markup:
+        strips, extent = self._strips, byte_extent(self._strips)
+        hottest = max(times for strip in strips for times in (strip.spans or {0: 1}).values())
+        paths = ["", "", ""]
+        for row, strip in enumerate(strips):
+            spans = strip.spans.most_common(MOST_SPANS) if strip.spans else []
+            boxes = ((a / extent, b / extent, 0.4 + 0.4 * n / hottest) for (a, b), n in spans)
+            paths[2] += drawing.rectangles(boxes, row + 0.5)
+            watched = strip.spans is not None
+            paths[watched] += drawing.rectangles([(0, 1, 0.1 if watched else 0.5)], row + 0.5)
+        names = ["not watched", "not written", "written; the taller, the more often"]
+        key = drawing.legend_html(dict(zip(drawing.LAYERS, names, strict=True)))
+        return key + el(
+            "div.dl-plot.dl-guards",
+            drawing.names_html(strip_names(strips)),
+            el(
+                "div.dl-area",
+                drawing.layers_svg(paths, len(strips)),
+                data_plot=ui.action(self._click),
+            ),
+            drawing.axis_html((0, extent - 1), "offset in the guard", hex, 16),
+        )
+
+    def draw(self, ui: Ui, hook: str | None, write: guards.Write | None) -> Markup:
+        """The map has the guards of `hook`."""
+        if not any(strip.hook == hook for strip in self._strips):
+            self._strips = sorted(self._every, key=lambda strip: strip.hook != hook)[:_STRIPS]
+        if (item := write and self._writes.index(write)) != self._grid.selected:
+            self._grid.select(item)
+        return stack(self._strips and self._map_html(ui), self._grid.draw(ui))

@@ -1,107 +1,46 @@
-"""The trace explorer's tab that plots one path along the run."""
+"""One field along the run: both sides where they differ, and the one value where they agree."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from markupsafe import Markup
 
-from detlab.core.arrays import Array
-from detlab.explain.sample import OpenedRows, lottery
-from detlab.judge.types import NOTE, python_values
-from detlab.views.explorers.base import live_figure
-from detlab.views.plots.figure import ACCENT, AGREE, DIFFER, label, plain
-from detlab.views.plots.strips import place_axes
-from detlab.views.plots.trace import call_axis
+from detlab.core.drill import Axis, Series
+from detlab.views.cells import cell_text
+from detlab.views.explorers import drawing
+from detlab.views.explorers.drawing import Window
+from detlab.views.explorers.timeline import nearest
+from detlab.views.explorers.ui import Ui, controls
+from detlab.views.html import el
 
-if TYPE_CHECKING:
-    from detlab.views.explorers.trace import TraceExplorer
-
-_MOST_POINTS = 1500
-_CONTEXT_BYTES = 400_000
+_STYLES = "dl-same", "dl-a", "dl-b", "dl-off"
+_PIXELS = 130
 
 
 class ValuesPanel:
-    def __init__(self, explorer: TraceExplorer) -> None:
-        self._explorer, self._drawn = explorer, None
-        figure, self.canvas = live_figure(2.5)
-        self._axes = axes = plain(place_axes(figure, 0.45, 1.7))
-        (self._orig,) = axes.plot([], [], "o", color=AGREE, markersize=3, label="original")
-        (self._ours,) = axes.plot(
-            [], [], "x", color=DIFFER, markersize=4, label="ours, where it differs"
-        )
-        (self._unplotted,) = axes.plot(
-            [],
-            [],
-            "^",
-            color=DIFFER,
-            markersize=4,
-            label="differs, off the scale",
-            transform=axes.get_xaxis_transform(),
-        )
-        self._cursor = axes.axvline(0, color=ACCENT, linewidth=1)
-        axes.spines["left"].set_visible(True)
-        figure.legend(loc="lower right", ncols=3, frameon=False, fontsize=9, borderaxespad=0)
-        unit, name_of = call_axis(explorer.result)
-        size = len(explorer.result.evidence.facts.calls)
-        axes.set_xlabel(unit, fontsize=9, labelpad=2, loc="left")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        axes.xaxis.set_major_formatter(
-            FuncFormatter(lambda x, _: name_of(round(x)) if 0 <= round(x) < size else "")
-        )
-        axes.yaxis.set_major_locator(MaxNLocator(4))
-        axes.yaxis.set_major_formatter("{x:.8g}")
-        self._points: Array = np.zeros(0, np.int64)
-        explorer.on_gesture(self.canvas, self._click)
-        self.widget = self.canvas
+    def __init__(self, sides: Sequence[str], axis: Axis, on_pick: Callable[[int], None]) -> None:
+        self.series: Series | None = None
+        self._sides, self._axis, self._on_pick = sides, axis, on_pick
 
-    def refresh(self) -> None:
-        explorer = self._explorer
-        if self._drawn is not explorer.field or explorer.field is None:
-            self._drawn = explorer.field  # type: ignore[assignment]
-            self._plot()
-        self._cursor.set_xdata([-1e9 if explorer.row is None else explorer.row] * 2)
-        self.canvas.draw_idle()
+    def _click(self, first: int, last: int, x: float, _y: float, _dragged_to: None) -> None:
+        if self.series:
+            found = nearest(np.sort(self.series.position), drawing.position_at(x, (first, last)))
+            self._on_pick(found or 0)
 
-    def _plot(self) -> None:
-        evidence, diffs = self._explorer.result.evidence, self._explorer.field
-        facts, title = evidence.facts, "Choose a numeric diff path to see its values along the run."
-        pairs = facts.pairs.take(lottery(diffs.pairs, _MOST_POINTS) if diffs else slice(0))
-        differing, pairs = pairs.row, pairs.take(pairs.kind != NOTE)
-        orig, ours = (
-            python_values(pairs.kind, bits).astype(float) for bits in (pairs.orig, pairs.ours)
+    def draw(self, ui: Ui, window: Window, cursor: int | None) -> Markup:
+        if not (series := self.series):
+            return el("div.dl-faint", "Choose a field with numbers to see them along the run.")
+        at = series.position
+        if (inside := (at >= window[0]) & (at <= window[1])).any():
+            window = int(at[inside].min()), int(at[inside].max())
+        differs, agrees = inside & series.differs, inside & ~series.differs & np.isfinite(series.a)
+        chosen = (agrees, series.a), (differs, series.a), (differs, series.b)
+        points = {s: (at[own], y[own]) for s, (own, y) in zip(_STYLES, chosen, strict=False)}
+        names = ["agrees", *(f"{s}, where they differ" for s in self._sides), "differs, no number"]
+        key = {f"dl-points.{style}": name for style, name in zip(_STYLES, names, strict=True)}
+        mark, action = drawing.cursor_html(cursor, window), ui.action(self._click, *window)
+        return controls(el("b", cell_text(series.title, 120)), drawing.legend_html(key)) + el(
+            "div.dl-plot.dl-values",
+            drawing.chart_html(points, window, _PIXELS, mark, data_plot=action),
+            drawing.axis_html(window, *self._axis),
         )
-        self._points = rows = pairs.row
-        if diffs and len(pairs):
-            peers = evidence.compared_rows(diffs.group)  # a replace record holds ours
-            room = int(
-                np.clip(_CONTEXT_BYTES / facts.calls.length[peers[:100]].mean(), 4, _MOST_POINTS)
-            )
-            others = np.setdiff1d(lottery(peers, room), diffs.rows)
-            # Where something is absent or of another type, this path may not have been compared.
-            others = others[~np.isin(others, facts.pairs.row[facts.pairs.kind == NOTE])]
-            # The other calls hold no pair, so their lines are opened, at the first diff's path.
-            found = OpenedRows(self._explorer.result.context, others).values(
-                others, facts.paths[pairs.path[0]]
-            )
-            context = [value if isinstance(value, int | float) else np.nan for value in found]
-            rows, orig = np.concatenate([others, rows]), np.concatenate([context, orig])
-            sampled = len(peers) > room or len(diffs.pairs) > len(pairs)
-            title = diffs.field + (f" (a sample of {len(rows):,} values)" if sampled else "")
-        self._orig.set_data(rows, orig)
-        self._ours.set_data(pairs.row, ours)
-        drawn = pairs.row[np.isfinite(ours) & np.isfinite(orig[len(orig) - len(ours) :])]
-        unplotted = np.setdiff1d(differing, drawn) if len(pairs) else drawn
-        self._unplotted.set_data(unplotted, np.full(len(unplotted), 0.03))
-        shown = np.clip(
-            [value for value in (*orig, *ours) if np.isfinite(value)] or [0], -1e300, 1e300
-        )
-        margin = (shown.max() - shown.min()) * 0.06 or max(abs(shown[0]) * 0.06, 1)
-        self._axes.set_ylim(shown.min() - margin, shown.max() + margin)
-        self._axes.set_xlim(-1 - len(facts.calls) / 100, len(facts.calls) * 1.01)
-        self._axes.set_title(label(title, 100), loc="center", fontsize=10, y=1)
-
-    def _click(self, _axes: Any, x: float, _y: float, _dragged_to: float | None) -> None:
-        if len(self._points):
-            self._explorer.open_call(int(self._points[np.abs(self._points - x).argmin()]))

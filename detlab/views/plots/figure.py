@@ -2,17 +2,16 @@
 
 import io
 import warnings
-from collections import defaultdict
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from detlab.views.cells import cell_text, from_the_difference
+from detlab.views.cells import cell_text
 
 AGREE, DIFFER, UNCHECKED, ACCENT = "#2a7ab0", "#d1401f", "#8c8c8c", "#1a1a1a"
 WIDTH_INCHES = 9.0
-LABEL_CHARACTERS = 34
+LABEL_CHARACTERS = 40
 
 
 class PlotFigure(Figure):
@@ -28,7 +27,15 @@ class PlotFigure(Figure):
         self.savefig(image := io.BytesIO(), format="png")
         return image.getvalue()
 
-    _repr_png_ = png
+    def description(self) -> str:
+        """For a reader who cannot see it: the titles, and what each axes says of itself."""
+        texts = [text.get_text() for text in self.texts]
+        for axes in self.axes:
+            texts += [axes.get_title("left"), str(axes.get_label())]
+        return ". ".join(text.rstrip(".") for text in texts if text).replace(r"\$", "$")
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, str]]:
+        return self.png(), {"alt": self.description()}
 
 
 def new_figure(height: float = 3.0) -> PlotFigure:
@@ -38,16 +45,6 @@ def new_figure(height: float = 3.0) -> PlotFigure:
 def label(text: str, width: int = LABEL_CHARACTERS) -> str:
     """Text from a user's file, in which `$` starts no formula."""
     return cell_text(text, width).replace("$", r"\$")
-
-
-def distinct_labels(names: list[str]) -> list[str]:
-    alike = defaultdict(list)
-    for name in names:
-        alike[label(name)].append(name)
-    shown: dict[str, str] = {}
-    for group in alike.values():
-        shown |= dict(zip(group, from_the_difference(group, LABEL_CHARACTERS), strict=True))
-    return [label(shown[name]) for name in names]
 
 
 def plain(axes: Axes, title: str = "") -> Axes:

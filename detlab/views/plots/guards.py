@@ -1,46 +1,34 @@
 """Each guard's bytes as a heat strip of undeclared writes."""
 
-from collections import Counter
-from typing import NamedTuple
-
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from detlab.core.text import count
+from detlab.traces.drill.guards import GuardStrip, guard_strips
 from detlab.traces.result.comparison import TraceComparison
-from detlab.traces.result.coverage import Span
+from detlab.views.cells import short_names
 from detlab.views.plots.figure import UNCHECKED, label, new_figure, plain
 
-_MOST_SPANS = 2000
+MOST_SPANS = 2000
 MOST_STRIPS = 16
 
 
-class GuardStrip(NamedTuple):
-    hook: str
-    guard: str
-    writer: str
-    spans: Counter[Span] | None
-    """None where this side was not watched."""
+def strip_names(strips: list[GuardStrip]) -> list[str]:
+    hooks = short_names([strip.hook for strip in strips], 18)
+    guards = short_names([strip.guard for strip in strips], 11)
+    return [f"{h} {g}: {s.writer}" for h, g, s in zip(hooks, guards, strips, strict=True)]
 
 
-def guard_strips(r: TraceComparison) -> list[GuardStrip]:
-    """Both sides of every guard that caught something."""
-    return [
-        GuardStrip(hook, name, writer, spans)
-        for hook, coverage in r.hook_coverage.items()
-        for name, guard in coverage.guards.items()
-        if guard.original or guard.ours
-        for writer, spans in guard.sides().items()
-    ]
+def byte_extent(strips: list[GuardStrip]) -> int:
+    stops = (stop for strip in strips for _, stop in strip.spans or ())
+    return max(stops, default=1) * 21 // 20 + 1
 
 
-def draw_guards(axes: Axes, strips: list[GuardStrip]) -> float:
-    """Gives the extent of the axis, in bytes."""
-    every = [(stop, times) for strip in strips for (_, stop), times in (strip.spans or {}).items()]
-    extent = max((stop for stop, _ in every), default=1) * 1.05 + 1
-    hottest = max((times for _, times in every), default=1)
+def _draw(axes: Axes, strips: list[GuardStrip]) -> None:
+    extent = float(byte_extent(strips))
+    hottest = max((n for strip in strips for n in (strip.spans or {}).values()), default=1)
     for row, strip in enumerate(strips):
         band = row - 0.38, 0.76
         if strip.spans is None:
@@ -64,12 +52,12 @@ def draw_guards(axes: Axes, strips: list[GuardStrip]) -> float:
             )
             continue
         axes.broken_barh([(0, extent)], band, facecolor="#eef2f5")
-        spans = strip.spans.most_common(_MOST_SPANS)[::-1]
+        spans = strip.spans.most_common(MOST_SPANS)[::-1]
         boxes = [(float(start), max(stop - start, extent / 250)) for (start, stop), _ in spans]
         heat = colormaps["YlOrRd"]([0.35 + 0.65 * times / hottest for _, times in spans])
         axes.broken_barh(boxes, band, facecolor=heat)
-    names = [f"{label(s.hook, 20)} {label(s.guard, 12)}: {s.writer}" for s in strips]
-    plain(axes).set_yticks(range(len(strips)), names)
+    names = strip_names(strips)
+    plain(axes).set_yticks(range(len(strips)), list(map(label, names)))
     axes.set(xlim=(0, extent), ylim=(len(strips) - 0.5, -0.5))
     axes.xaxis.set_major_locator(
         MaxNLocator(7, integer=True, steps=[1, 1.28, 1.6, 2.56, 3.2, 6.4, 10])
@@ -81,7 +69,12 @@ def draw_guards(axes: Axes, strips: list[GuardStrip]) -> float:
         color=UNCHECKED,
         labelpad=2,
     )
-    return extent
+    written = (
+        f"{name} wrote {count(len(s.spans), 'span')}"
+        for name, s in zip(names, strips, strict=True)
+        if s.spans
+    )
+    axes.set_label("; ".join(written))
 
 
 def guard_map(r: TraceComparison) -> Figure | None:
@@ -89,7 +82,7 @@ def guard_map(r: TraceComparison) -> Figure | None:
         return None
     shown = strips[:MOST_STRIPS]
     figure = new_figure(1.0 + 0.3 * len(shown))
-    draw_guards(axes := figure.add_subplot(), shown)
+    _draw(axes := figure.add_subplot(), shown)
     more = (
         f" (showing {len(shown) // 2} of {len(strips) // 2:,} guards)"
         if strips[MOST_STRIPS:]

@@ -1,34 +1,30 @@
 """Each divergence over the stored runs."""
 
-from itertools import islice
-
 import numpy as np
 from matplotlib.figure import Figure
 
-from detlab.store.history import UNCHECKED, History
-from detlab.views.plots.figure import nothing_to_draw
-from detlab.views.plots.strips import MOST_LANES, Lane, draw_lanes
+from detlab.core.drill import Lane
+from detlab.store.history import History
+from detlab.views.cells import short_names
+from detlab.views.plots.strips import MOST_LANES, draw_lanes
+
+_UPRIGHT_CHARACTERS = 10
 
 
 def draw(figure: Figure, history: History) -> None:
-    if not history.calls:
-        nothing_to_draw(figure, "No stored run has a divergence.")
-        return
-    runs = np.arange(len(history.names))
-    shown = dict(islice(history.calls.items(), MOST_LANES))
-    lanes = [
-        Lane(" ".join(key), runs, runs[c > 0], runs[c == UNCHECKED]) for key, c in shown.items()
-    ]
-    title = "Divergences over the runs"
-    axes = draw_lanes(
-        figure, lanes, len(history.calls), "run", title, history.names.__getitem__
-    ).axes
-    for row, key in enumerate(shown):
-        axes.text(
-            1.01,
-            row,
-            history.status[key],
-            transform=axes.get_yaxis_transform(),
-            va="center",
-            fontsize=9,
-        )
+    stored, every = history.arrow("runs"), history.arrow("paths")
+    runs, results = np.arange(len(stored)), np.array(stored["result"].to_pylist())
+    failed = np.isin(results, ["DIVERGED", "KNOWN"])
+    lanes = [Lane("whole run", runs, runs[failed], runs[~failed & (results != "OK")])]
+    paths = every.slice(0, MOST_LANES).to_pydict()
+    calls = history.arrow("divergences")["calls"].fill_null(-1).to_numpy().reshape(-1, len(runs))
+    names = zip(short_names(paths["hook"], 18), short_names(paths["path"], 21), strict=True)
+    for name, own in zip(names, calls, strict=False):
+        lanes.append(Lane(" ".join(name), runs, runs[own > 0], runs[own < 0]))
+    run_names, title = short_names(stored["run"].to_pylist(), 24), history.summary(1).headline
+    axes = draw_lanes(figure, lanes, len(every) + 1, "run", title, run_names.__getitem__).axes
+    if max(map(len, run_names)) > _UPRIGHT_CHARACTERS:
+        axes.tick_params(axis="x", labelrotation=25, labelrotation_mode="xtick")
+        figure.set_figheight(figure.get_figheight() + 0.7)
+    for row, status in enumerate([results[-1], *paths["status"]]):
+        axes.text(1.01, row, status, transform=axes.get_yaxis_transform(), va="center", fontsize=9)

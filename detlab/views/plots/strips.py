@@ -1,7 +1,6 @@
 """Lanes of agreeing, differing and unchecked positions, told apart by shape as well as colour."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,67 +11,84 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from detlab.core.arrays import Array
-from detlab.views.plots.figure import AGREE, DIFFER, UNCHECKED, distinct_labels, label, plain
+from detlab.core.arrays import Array, run_starts
+from detlab.core.drill import Lane as Lane
+from detlab.views.cells import short_names
+from detlab.views.plots.figure import (
+    ACCENT,
+    AGREE,
+    DIFFER,
+    LABEL_CHARACTERS,
+    UNCHECKED,
+    label,
+    plain,
+)
 
 MOST_LANES = 24
 _BINS = 340
 _LEAST_WIDTH = 1 / 400
 _EXACT_IN_FLOAT = 2**40
+_LOOKS: list[dict[str, Any]] = [
+    {"facecolor": "#f0f0f0", "edgecolor": UNCHECKED, "hatch": "////"},
+    {"facecolor": AGREE},
+    {"facecolor": DIFFER},
+]
 
 
-@dataclass
-class Lane:
-    """Each array is ascending. What is in `every` but in neither of the others agrees."""
-
-    name: str
-    every: Array
-    differ: Array
-    unchecked: Array
-
-    def binned(self, edges: Array) -> tuple[Array, Array, Array]:
-        """How many agree, differ and are unchecked between each two edges."""
-        every, differ, unchecked = (
-            np.diff(np.searchsorted(positions, edges, "right"))
-            for positions in (self.every, self.differ, self.unchecked)
-        )
-        return every - differ - unchecked, differ, unchecked
+def bin_edges(first: int, last: int) -> Array:
+    """Each bin holds the positions after one edge, up to and with the next."""
+    total = last - first + 1
+    bins = min(total, _BINS)
+    return np.array([first - 1 + total * i // bins for i in range(bins + 1)], np.int64)
 
 
-def _boxes(left: Array, right: Array, middle: float, height: Array) -> Array:
-    """Neighbours of one height become one box, so that no seam shows."""
-    begins = np.append(True, (left[1:] > right[:-1]) | (height[1:] != height[:-1]))[: len(left)]
-    left, right, half = left[begins], right[np.roll(begins, -1)], height[begins] / 2
-    corners = [
-        (left, middle - half),
-        (right, middle - half),
-        (right, middle + half),
-        (left, middle + half),
-    ]
-    return np.array(corners).transpose(2, 0, 1)
+def boxes(lane: Lane, edges: Array, x: Array) -> Iterator[Array]:
+    """Left, right and height of the boxes that are unchecked, that agree, and that differ.
+
+    `x` is the place of each edge. A bin that holds one differing position is drawn as differing.
+    """
+    every, differ, unchecked = (np.diff(np.searchsorted(own, edges, "right")) for own in lane[1:])
+    agree = every - differ - unchecked
+    share = differ / np.maximum(agree + differ, 1)
+    for height in (unchecked > 0) * 0.5, (agree > 0) * 0.14, (differ > 0) * (0.5 + 0.3 * share):
+        starts = run_starts(height)  # neighbours of one height are one box, so that no seam shows
+        found = np.stack([x[starts], x[np.append(starts[1:], -1)], height[starts]], axis=1)
+        yield found[found[:, 2] > 0]
+
+
+def _corners(found: Array, middle: float) -> Array:
+    left, right, height = found.T
+    low, high = middle - height / 2, middle + height / 2
+    return np.array([(left, low), (right, low), (right, high), (left, high)]).transpose(2, 0, 1)
+
+
+def _described(lane: Lane, name_of: Callable[[int], str]) -> str:
+    if len(lane.differ):
+        return f"{lane.name} differs first at {name_of(int(lane.differ[0]))}"
+    if len(lane.unchecked):
+        return f"{lane.name} is not checked at {len(lane.unchecked):,} of {len(lane.every):,}"
+    return f"{lane.name} agrees"
 
 
 class Strips:
     def __init__(
-        self,
-        axes: Axes,
-        lanes: Sequence[Lane],
-        unit: str,
-        name_of: Callable[[int], str] = str,
-        extent: tuple[int, int] | None = None,
+        self, axes: Axes, lanes: Sequence[Lane], unit: str, name_of: Callable[[int], str] = str
     ) -> None:
         self.axes = plain(axes)
         ends = [int(lane.every[end]) for lane in lanes if len(lane.every) for end in (0, -1)] or [0]
-        self.first, self.last = extent or (min(ends), max(ends))
+        self.first, self.last = min(ends), max(ends)
         self.origin = self.first if self.first > _EXACT_IN_FLOAT else 0
         """Subtracted from every position, since an axis holds only floats."""
-        self._layers = [
-            PolyCollection([], facecolor="#f0f0f0", edgecolor=UNCHECKED, hatch="////", linewidth=0),
-            PolyCollection([], facecolor=AGREE, linewidth=0),
-            PolyCollection([], facecolor=DIFFER, linewidth=0),
-        ]
-        for layer in self._layers:
-            axes.add_collection(layer, autolim=False)
+        edges = bin_edges(self.first, self.last)
+        x = (edges - self.origin).astype(float) + 0.5
+        layers = zip(*(boxes(lane, edges, x) for lane in lanes), strict=True)
+        for layer, look in zip(layers, _LOOKS, strict=False):
+            corners = np.concatenate([_corners(found, row) for row, found in enumerate(layer)])
+            axes.add_collection(PolyCollection(list(corners), linewidth=0, **look), autolim=False)
+        names = short_names([lane.name for lane in lanes], LABEL_CHARACTERS)
+        axes.set_yticks(range(len(lanes)), [label(name, 2 * LABEL_CHARACTERS) for name in names])
+        margin = (x[-1] - x[0]) * _LEAST_WIDTH
+        axes.set(xlim=(x[0] - margin, x[-1] + margin), ylim=(max(len(lanes), 1) - 0.5, -0.5))
         axes.set_xlabel(unit, fontsize=9, labelpad=2, loc="left")
         axes.xaxis.set_major_locator(
             MaxNLocator(4 if self.last > 10**9 else 7, integer=True, min_n_ticks=1)
@@ -80,74 +96,25 @@ class Strips:
 
         def tick_label(x: float, _: object) -> str:
             position = round(x) + self.origin
-            return label(name_of(position), 20) if self.first <= position <= self.last else ""
+            return label(name_of(position), 24) if self.first <= position <= self.last else ""
 
         axes.xaxis.set_major_formatter(FuncFormatter(tick_label))
-        self.window = self.first, self.last
-        self.set_lanes(lanes)
+        named = (lane._replace(name=name) for lane, name in zip(lanes, names, strict=True))
+        axes.set_label("; ".join(_described(lane, name_of) for lane in named))
 
-    def set_lanes(self, lanes: Sequence[Lane]) -> None:
-        self.lanes = list(lanes)
-        self.axes.set_yticks(range(len(lanes)), distinct_labels([lane.name for lane in lanes]))
-        self.axes.set_ylim(max(len(lanes), 1) - 0.5, -0.5)
-        self.show(*self.window)
-
-    def show(self, first: int, last: int) -> None:
-        """Bin this window afresh. A bin that holds one differing position is drawn as differing."""
-        first = min(max(first, self.first), self.last)
-        self.window = first, last = first, max(min(last, self.last), first)
-        total = last - first + 1
-        bins = min(total, _BINS)
-        edges = np.array([first - 1 + total * i // bins for i in range(bins + 1)], np.int64)
-        x = (edges - self.origin).astype(float) + 0.5
-        shapes: list[list[Array]] = [[np.zeros((0, 4, 2))] for _ in self._layers]
-        for row, lane in enumerate(self.lanes):
-            agree, differ, unchecked = lane.binned(edges)
-            share = differ / np.maximum(agree + differ, 1)
-            heights = (unchecked > 0) * 0.5, (agree > 0) * 0.12, (differ > 0) * (0.5 + 0.36 * share)
-            for found, height in zip(shapes, heights, strict=True):
-                drawn = height > 0
-                found.append(_boxes(x[:-1][drawn], x[1:][drawn], row, height[drawn]))
-        for layer, found in zip(self._layers, shapes, strict=True):
-            layer.set_verts(list(np.concatenate(found)))
-        margin = total * _LEAST_WIDTH
-        self.axes.set_xlim(x[0] - margin, x[-1] + margin)
-
-    def position_at(self, x: float) -> int:
-        return min(max(round(x) + self.origin, self.first), self.last)
-
-    def pick(self, x: float, y: float) -> tuple[int, int] | None:
-        """The lane and position that a click means. A differing one nearby wins."""
-        row = min(max(round(y), 0), len(self.lanes) - 1)
-        position, reach = self.position_at(x), (self.window[1] - self.window[0]) // 150
-        if row < 0:
-            return None
-        for positions, limit in ((self.lanes[row].differ, reach), (self.lanes[row].every, np.inf)):
-            after = int(np.searchsorted(positions, position))
-            near = positions[max(after - 1, 0) : after + 1].tolist()
-            if (
-                near
-                and abs((best := min(near, key=lambda p: abs(p - position))) - position) <= limit
-            ):
-                return row, best
-        return None
+    def point_at(self, position: int) -> None:
+        """With a mark above the lanes, where it hides nothing."""
+        top = self.axes.get_xaxis_transform()
+        self.axes.plot(position - self.origin, 1, "v", color=ACCENT, transform=top, clip_on=False)
 
 
-def legend(figure: Figure, differ: str = "differs", **placing: Any) -> None:
+def legend(figure: Figure) -> None:
     handles = [
         Line2D([], [], color=AGREE, linewidth=3, label="agrees"),
-        Patch(facecolor=DIFFER, label=differ),
-        Patch(
-            facecolor="#f0f0f0", edgecolor=UNCHECKED, hatch="////", linewidth=0, label="not checked"
-        ),
+        Patch(facecolor=DIFFER, label="differs"),
+        Patch(linewidth=0, label="not checked", **_LOOKS[0]),
     ]
-    settings: dict[str, Any] = {
-        "loc": "outside lower right",
-        "ncols": 3,
-        "frameon": False,
-        "fontsize": 9,
-    } | placing
-    figure.legend(handles=handles, **settings)
+    figure.legend(handles=handles, loc="outside lower right", ncols=3, frameon=False, fontsize=9)
 
 
 def draw_lanes(
@@ -166,10 +133,3 @@ def draw_lanes(
     )
     legend(figure)
     return strips
-
-
-def place_axes(figure: Figure, bottom: float, height: float, lanes: Sequence[Lane] = ()) -> Axes:
-    """Axes at a fixed place, given in inches, with room on the left for these lanes' names."""
-    longest = max((len(label(lane.name)) for lane in lanes), default=0)
-    left, (width, total) = 0.3 + 0.078 * max(longest, 9), figure.get_size_inches()
-    return figure.add_axes((left / width, bottom / total, 1 - (left + 0.3) / width, height / total))
