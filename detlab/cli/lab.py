@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -27,52 +27,67 @@ AT_START = "run-at-start"
 """The tag of the cells that have run when a new notebook opens."""
 _HISTORY = "detlab:history"
 
+Planned = tuple[Sequence[str], Mapping[str, Any]]
+"""The inputs and flags of one comparison."""
+
 
 def _is_store(path: str) -> bool:
     with os_errors("read", path):
         return os.path.isdir(path) and any(map(is_export, Path(path).iterdir()))
 
 
-def _calls(inputs: Sequence[str], flags: Mapping[str, Any]) -> Iterator[Call]:
-    """Each export or history store stands alone, and over two other inputs are sorted by kind."""
+def _is_header(path: str) -> bool:
+    return path.endswith((".h", ".hpp"))
+
+
+def _by_kind(paths: Sequence[str], flags: Mapping[str, Any]) -> list[Planned]:
+    """A mixture, as `folder/*` gives. Each kind gets the flags that it knows."""
+    groups: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    for path in paths:
+        kind = None if _is_header(path) else kinds.kind_of(path)
+        groups[kind.name if kind else path, os.path.isdir(path)].append(path)
+    header = next(filter(_is_header, paths), None)
+    if header and ("trace", False) in groups and "layout" not in flags:
+        del groups[header, False]
+        flags = {**flags, "layout": [header]}
+    planned, unused = [], set(flags)
+    for (name, _), own in groups.items():
+        options = kinds.KINDS[name].options if name in kinds.KINDS else ()
+        known = flags.keys() & {option.keyword for option in options}
+        planned.append((own, {flag: flags[flag] for flag in known}))
+        unused -= known
+    for name in unused:
+        raise UsageError(f"--{name.replace('_', '-')} applies to none of these inputs")
+    return planned
+
+
+def _comparisons(inputs: Sequence[str], flags: Mapping[str, Any]) -> list[Planned]:
+    """Each export or store stands alone. Two other inputs are one comparison."""
     alone = [path for path in inputs if is_export(path) or _is_store(path)]
     others = [path for path in inputs if path not in alone]
-    groups = defaultdict(list)
-    for path in others if others[2:] else ():
-        groups[kind.name if (kind := kinds.kind_of(path)) else ""].append(path)
-    headers = [path for path in others if path.endswith((".h", ".hpp"))]
-    if headers and "trace" in groups and "layout" not in flags:
-        rest = [path for path in inputs if path != headers[0]]
-        yield from _calls(rest, {**flags, "layout": headers[:1]})
-        return
-    if len(groups) > 1 and all(groups):
-        known = {name: {o.keyword for o in kinds.KINDS[name].options} for name in groups}
-        for name in flags.keys() - set().union(*known.values()):
-            raise UsageError(f"--{name.replace('_', '-')} applies to none of these inputs")
-        for name, own in known.items():
-            yield kinds.plan(groups[name], {flag: flags[flag] for flag in own & flags.keys()})
-    elif others:
-        yield kinds.plan(others, flags)
-    for path in alone:
-        if is_export(path):
-            yield kinds.plan([path], {} if others else flags)
-        elif flags and not others:
-            raise UsageError(f"{path} is a store of exports, which takes no option")
-        else:
-            yield Call(_HISTORY, [path])
+    if not others:
+        return [([path], flags) for path in alone]
+    is_mixture = others[2:] and len({getattr(kinds.kind_of(p), "name", "") for p in others}) > 1
+    mixed = is_mixture or any(map(_is_header, others))
+    return (_by_kind(others, flags) if mixed else [(others, flags)]) + [([p], {}) for p in alone]
+
+
+def _call(paths: Sequence[str], flags: Mapping[str, Any]) -> Call:
+    if paths[1:] or is_export(paths[0]) or not _is_store(paths[0]):
+        return kinds.plan(paths, flags)
+    if flags:
+        raise UsageError("a store of exports takes no option")
+    return Call(_HISTORY, paths)
 
 
 def _cell(call: Call, number: str) -> str:
     """It is tried first, so that no notebook opens on an error."""
-    names = listing([Path(path).name or path for path in call.inputs], 4)
-    try:
-        summary = call.run().summary(1)
-    except DetlabError as error:
-        raise type(error)(f"cannot compare {names}: {error.args[0]}") from None
+    summary = call.run().summary(1)
     say(printable(f"{summary.result}: {summary.headline}"))
     if call.function == _HISTORY:
         shown = f"display(history{number}, history{number}.plot())"
         return f"{call.source(f'history{number}')}\n{shown}"
+    names = listing([Path(path).name or path for path in call.inputs], 4)
     title = f"# r{number} compares {printable(names)}. Click for the code."
     explorer = f"explorer{number} = r{number}.explore()\nexplorer{number}"
     return f"{title}\n{call.source(f'r{number}')}\n{explorer}"
@@ -82,10 +97,22 @@ def notebook_for(inputs: Sequence[str], flags: Mapping[str, Any]) -> str:
     import nbformat
 
     v4: Any = nbformat.v4
-    calls = _calls([os.path.expanduser(path) for path in inputs], flags)
-    codes = [_cell(call, str(n) * (n > 1)) for n, call in enumerate(calls, 1)]
+    planned = _comparisons([os.path.expanduser(path) for path in inputs], flags)
     folded = {"tags": [AT_START], "jupyter": {"source_hidden": True}}
-    cells = [v4.new_code_cell(code, metadata=folded) for code in codes]
+    cells: list[Any] = []
+    left_out = []
+    for paths, own in planned:
+        try:
+            code = _cell(_call(paths, own), str(len(cells) + 1) * bool(cells))
+        except DetlabError as error:
+            # Among other comparisons, a stray input that makes none is no reason to stop.
+            if paths[1:] or own or len(left_out) + 1 == len(planned):
+                raise
+            left_out.append(printable(f"left out {paths[0]}: {error}"))
+            say(left_out[-1])
+        else:
+            cells.append(v4.new_code_cell(code, metadata=folded))
+    cells[:0] = [v4.new_raw_cell("\n".join(left_out))] if left_out else []
     cells.append(v4.new_code_cell('# r.to_parquet("run")\n# r.report("run.html")'))
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     return str(v4.writes(v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})))

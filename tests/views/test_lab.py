@@ -29,7 +29,7 @@ def started(monkeypatch):
 def run(notebook):
     names = {"display": lambda *shown: None}
     for cell in json.loads(notebook)["cells"]:
-        exec("".join(cell["source"]), names)
+        exec("".join(cell["source"]) * (cell["cell_type"] == "code"), names)
     return names
 
 
@@ -42,9 +42,9 @@ def test_it_overwrites_no_notebook_and_quotes_its_inputs():
 
 def test_the_demos_files_are_sorted_by_kind_and_each_gets_its_options():
     files = sorted(map(str, dl.demo_data().iterdir()))
-    names = run(notebook_for(files, {"channels": ["rng"], "ftol": ["2"]}))
+    names = run(notebook := notebook_for(files, {"channels": ["rng"]}))
+    assert "left out" in notebook
     assert names["r"].guard_hits.field.tolist() == ["World.events.next_id"] * 2
-    assert names["r"].to_dict()["tolerance"] == {"*": {"ftol": 2}}
     assert names["r2"].channels.channel.tolist() == ["rng"]
 
 

@@ -198,7 +198,7 @@ class Explorer(traitlets.HasTraits):
 
     def _ipython_display_(self) -> None:
         """The widget, and the still picture that remains where there is no kernel."""
-        view, _ = self.widget._repr_mimebundle_()
+        view, _ = self.widget._repr_mimebundle_() or ({}, {})
         display(view | {"text/plain": ""}, raw=True)
         still = el(
             f"div.dl-still.dl-still-{self.widget.model_id}",

@@ -1,6 +1,7 @@
 """Live lanes: a click picks a position, and a drag zooms."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -138,7 +139,7 @@ class Timeline:
             drawing.axis_html(self.window, *self.axis),
         )
         pager = ui.pager(self._turn, self._start, self._start + len(lanes), len(self.lanes))
-        moves = {
+        moves: dict[str, tuple[Any, ...]] = {
             "Zoom in": ("+", self._scale, True),
             "Zoom out": ("\N{MINUS SIGN}", self._scale, False),
             "Pan left": ("\N{LEFTWARDS ARROW}", self._pan, -1),

@@ -153,6 +153,10 @@ class TraceExplorer(Explorer):
     def _amend(self, hook: str, change: dict[str, Any]) -> None:
         self.set_tolerance(tolerance.with_change(self.result, hook, change))
 
+    @property
+    def _path(self) -> str | None:
+        return self._field.field if self._field else None
+
     def _hook_name(self) -> str | None:
         return None if self._hook is None else self._view.hook_names[self._hook]
 
@@ -176,7 +180,7 @@ class TraceExplorer(Explorer):
         if self._hook not in view.hooks:
             self._open_hook(next(iter(view.hooks), None))
         else:
-            self._open_hook(self._hook, self._field and self._field.field, self._row, strict=False)
+            self._open_hook(self._hook, self._path, self._row, strict=False)
 
     def _open_hook(
         self, hook: int | None, path: str | None = None, row: int | None = None, strict: bool = True
@@ -212,15 +216,15 @@ class TraceExplorer(Explorer):
         self._open_call(row)
 
     def _open_call(self, row: int | None) -> None:
-        self._row, focus = row, self._field.field if self._field else None
+        self._row = row
         self._calls.select(row)
-        self._call = None if row is None else CallPanel(CallTree(self.result, row, focus))
+        self._call = None if row is None else CallPanel(CallTree(self.result, row, self._path))
         drawn = self._hook in self._lane_hooks and self._hook is not None
         self._timeline.point_at(row, self._lane_hooks.index(self._hook or 0) if drawn else None)
 
     def _pick(self, row: int) -> None:
         """A call in a plot, which may lie outside the filters."""
-        path, hook = self._field and self._field.field, self._view.hook_of(row)
+        path, hook = self._path, self._view.hook_of(row)
         hidden = self._view.filters.path or self._view.filters.reason or not self._view.shows(row)
         if hidden and row not in self._calls.listing.items:
             self._show(replace(self._view, filters=Filters()))
@@ -246,7 +250,7 @@ class TraceExplorer(Explorer):
         if diffs is not self._plotted:
             self._plotted, self._values.series = (
                 diffs,
-                diffs and along.values_along(self.result, diffs),
+                along.values_along(self.result, diffs) if diffs else None,
             )
         return self._values.draw(ui, self._timeline.window, self._row)
 
