@@ -195,15 +195,18 @@ def _reading(a: Any, b: Any, given: Collection[str]) -> str:
         return "replay"
     if any(own.entries and not all(map(JSON_NAME.fullmatch, own.entries)) for own in seen):
         return "rows"
-    for name in ("corpus", "events", "snapshots", "hashes"):
-        if all(map(KINDS[name].detect, seen)) and not any(trace_role(own.head) for own in seen):
-            only_own = given and not _takes(KINDS["rows"], given)
-            return (
-                name
-                if _takes(KINDS[name], given) and (name != "hashes" or only_own or not given)
-                else "rows"
-            )
-    return "rows"
+    if any(trace_role(own.head) for own in seen):
+        return "rows"
+    for name in ("corpus", "events", "snapshots"):
+        if all(map(KINDS[name].detect, seen)):
+            return name if _takes(KINDS[name], given) else "rows"
+    if given:
+        return (
+            "hashes"
+            if _takes(KINDS["hashes"], given) and not _takes(KINDS["rows"], given)
+            else "rows"
+        )
+    return "hashes" if all(map(_has_hash_rows, seen)) else "rows"
 
 
 def _compare_as(name: str, a: Any, b: Any, options: Keywords) -> "Comparison":

@@ -113,7 +113,8 @@ def training_with_averages(b, sim, wall):
         total += (loss := 130 * sim.random() + (b and step >= 19) / 100)
         took, read = wall.uniform(6, 9), 0.030 + wall.randrange(4) / 1000
         times = f"Time {took:.3f} ({7 + took / 50:.3f})\tData {read:.3f} ({0.04 + read / 9:.3f})"
-        yield f"{HERE * (step == 19)}Epoch: [1][{step}/45]\t{times}\tLoss {loss:.4f} ({total / step:.4f})"
+        losses = f"Loss {loss:.4f} ({total / step:.4f})"
+        yield f"{HERE * (step == 19)}Epoch: [1][{step}/45]\t{times}\t{losses}"
 
 
 @shape(change="changed")
@@ -123,7 +124,7 @@ def game_and_real_time(b, sim, wall):
             yield f"[{clock(b, step / 9)} real] INFO: [Host]: Requesting sync for time {step * 40}"
         road = sim.randrange(9000) + (b and step == 52)
         stamp = f"{HERE * (step == 52)}[{clock(0, step / 25)} game]"
-        yield f"{stamp} DEBUG: MO({sim.randrange(7000)},carrier): [transfer]: walking to road {road}"
+        yield f"{stamp} DEBUG: MO({sim.randrange(7000)},carrier): [transfer]: to road {road}"
 
 
 @shape(tick=0x15B, change="changed")
@@ -144,7 +145,8 @@ def hex_dump(b, sim, wall):
     for row in range(100):
         words = [sim.choice([0, 0x2003, sim.getrandbits(16)]) for _ in range(8)]
         words[5] ^= (b and row >= 61) * 0xCAFA
-        yield f"{HERE * (row == 61)}{0x10C8000 + 16 * row:07x} {' '.join(f'{w:04x}' for w in words)}"
+        cells = " ".join(f"{word:04x}" for word in words)
+        yield f"{HERE * (row == 61)}{0x10C8000 + 16 * row:07x} {cells}"
 
 
 @shape(tick=5012, change="only_b")
@@ -153,10 +155,10 @@ def numbered_stack_traces(b, sim, wall):
     for tick in range(5000, 5020):
         callers = [sim.choice(["Plant.Tick", "Pawn.Wander", "Fire.Spread"]) for _ in range(3)]
         for caller in callers[:1] + ["Sprinkler.Spray"] * (b and tick == 5012) + callers[1:]:
-            mark = HERE * (caller == "Sprinkler.Spray")
-            yield f"{mark}{(number := number + 1)} Tick:{tick} Hash:{number * 7919 % 100003} ''"
+            yield f"{(number := number + 1)} Tick:{tick} Hash:{number * 7919 % 100003} ''"
             yield "  at Verse.Rand.get_Value () [0x00012] in <9f2c>:0"
-            yield f"  at Game.{caller} () [0x000{len(caller)}] in <9f2c>:0"
+            mark = HERE * (caller == "Sprinkler.Spray")
+            yield f"{mark}  at Game.{caller} () [0x000{len(caller)}] in <9f2c>:0"
             yield "  at Verse.TickList.Tick () [0x0015c] in <9f2c>:0"
 
 
@@ -164,7 +166,9 @@ def numbered_stack_traces(b, sim, wall):
 def memory_writes(b, sim, wall):
     for step in range(200):
         if b and step == 130:
-            yield from (f"{HERE * (not i)}WRAM addr=FF000{i:X} data=00 pc=000264" for i in range(12))
+            yield from (
+                f"{HERE * (not i)}WRAM addr=FF000{i:X} data=00 pc=000264" for i in range(12)
+            )
         yield f"WRAM addr={0xFFFE00 + step:06X} data={sim.choice([0, 0, 255]):02X} pc=00034A"
 
 
@@ -187,17 +191,20 @@ def bracketed_frames(b, sim, wall):
     yield f"[t=00:00:0{b}.120044][f=-000001] Loading map"
     for frame in range(0, 3000, 30):
         stamp = f"[t=00:{clock(b, frame / 30 + wall.random())[3:]}000][f={frame:07}]"
-        yield f"{HERE * (frame == 1260)}{stamp} [Sync] sum {sim.getrandbits(32) + (b and frame >= 1260)}"
+        total = sim.getrandbits(32) + (b and frame >= 1260)
+        yield f"{HERE * (frame == 1260)}{stamp} [Sync] sum {total}"
 
 
 @shape(tick=44, change="changed", field="Health")
 def stamped_frames(b, sim, wall):
     for frame in range(80):
-        stamp = f"[2030.01.02-{clock(b, frame / 60).replace(':', '.', 2)[:8]}:{wall.randrange(999):03}]"
+        stamp = (
+            f"[2030.01.02-{clock(b, frame / 60).replace(':', '.', 2)[:8]}:{wall.randrange(999):03}]"
+        )
         for pawn in range(2):
             health = 100 - frame // 4 - (b and pawn and frame >= 44)
             mark = HERE * (frame == 44 and pawn)
-            yield f"{mark}{stamp}[{frame:3}]LogSim: BP_Pawn_C_{pawn} Health={health} X={sim.random():.3f}"
+            yield f"{mark}{stamp}[{frame:3}]LogSim: Pawn_{pawn} Health={health} X={sim.random():.3f}"
 
 
 @shape(tick=23, change="changed", field="energy")
@@ -231,7 +238,7 @@ def nested_json(b, sim, wall):
         yield f'{head}, "world": {{"tick": {tick}}}, "units": [{", ".join(units)}]}}'
 
 
-@shape(tick=9, change="changed")
+@shape(tick=4.5, change="changed")
 def atom_frames(b, sim, wall):
     for frame in range(15):
         yield from ("4", f"i = {frame}, time = {frame / 2:.3f}, E = -17.2{frame:02}")
@@ -258,7 +265,7 @@ def system_calls(b, sim, wall):
         pid = f"{7000 + b * 13} {clock(b, call / 99)}123"
         yield f"{pid} mmap(NULL, 8192, PROT_READ, MAP_PRIVATE, 3, 0) = 0x{heap + call * 8192:x}"
         size = sim.randrange(4096) - (b and call == 27)
-        yield f'{HERE * (call == 27)}{pid} read(3, "save{call}"..., 4096) = {size}'
+        yield f'{HERE * (call == 27)}{pid} read(3, "save"..., 4096) = {size}'
 
 
 @shape(tick=31, change="changed", field="y")
@@ -267,6 +274,9 @@ def markup_dump(b, sim, wall):
     for frame in range(40):
         yield f'  <frame n="{frame}">'
         for body in range(3):
-            y, mark = sim.random() + (b and frame >= 31 and body), HERE * (frame == 31 and body == 1)
+            y, mark = (
+                sim.random() + (b and frame >= 31 and body),
+                HERE * (frame == 31 and body == 1),
+            )
             yield f'{mark}    <body id="{body}" x="{sim.random():.4f}" y="{y:.4f}"/>'
         yield "  </frame>"

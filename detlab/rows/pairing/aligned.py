@@ -30,7 +30,7 @@ class Aligner:
         a, b, x, y, size = self.a, self.b, 0, 0, _FIRST_BYTES
         while x < len(a) and y < len(b):
             if same := self._identical_rows(x, y):
-                rows = Pairing(np.arange(x, x + same), np.arange(y, y + same))
+                rows = Pairing(*(np.arange(at, at + same, dtype=np.int32) for at in (x, y)))
                 yield Stretch(a, b, rows, identical=True)
                 x, y = x + same, y + same
                 if x == len(a) or y == len(b):

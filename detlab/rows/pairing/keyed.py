@@ -1,6 +1,7 @@
 """Pairs rows by their tick and key, in any order."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow.compute as pc
@@ -10,35 +11,46 @@ from detlab.core.errors import InputError
 from detlab.core.text import quoted
 from detlab.judge.pairing import ALONE, Pairing
 from detlab.rows.columns import in_threads, joined_on, lacking, mixed, values_of
+from detlab.rows.pairing.stretch import Stretch
 from detlab.rows.read.clock import NO_TICK
 from detlab.rows.read.run import BATCH_BYTES, Run
 
 
-def pair_by_key(a: Run, b: Run, key: Sequence[int], *, strict: bool) -> Pairing:
+def keyed_stretches(a: Run, b: Run, key: Sequence[int], *, strict: bool) -> list[Stretch]:
     """With `strict`, a key that a run repeats within a tick is an error."""
     partner = _identical(a, b)
-    rows_a = np.flatnonzero(partner == ALONE)
     if strict:
         keys, has_key, has_tick = _keys(a, np.arange(len(a)), key)
         _refuse_repeats(a, np.flatnonzero(has_key), keys[has_key])
         partner[~has_tick] = ALONE
-        rows_a = np.flatnonzero(partner == ALONE)
+    same = partner != ALONE
+    rows_a, rows_b = np.flatnonzero(~same), lacking(partner[same], len(b))
     keys_a = keys[rows_a] if strict else _keys(a, rows_a, key)[0]
-    rows_b = lacking(partner[partner != ALONE], len(b))
     keys_b, keyed_b, _ = _keys(b, rows_b, key)
     if strict:
-        shared = has_key & (partner != ALONE)
-        rows = np.append(partner[shared], rows_b[keyed_b])
-        _refuse_repeats(b, rows, np.append(keys[shared], keys_b[keyed_b]))
+        rows = np.append(partner[same & has_key], rows_b[keyed_b])
+        _refuse_repeats(b, rows, np.append(keys[same & has_key], keys_b[keyed_b]))
     i, j = joined_on(keys_a, keys_b)
     partner[rows_a[i]] = rows_b[j]
-    paired = np.flatnonzero(partner != ALONE)
-    return Pairing.of((paired, partner[paired]), len(a), len(b))
+    if len(j) == len(rows_b):
+        pairing = Pairing(np.arange(len(a), dtype=np.int32), partner)
+    else:
+        paired = np.flatnonzero(partner != ALONE)
+        pairing = Pairing.of((paired, partner[paired]), len(a), len(b))
+        same = np.append(same, False)[pairing.a]
+    # Each stretch has about as many rows to split.
+    work, size = np.flatnonzero(~same), max(a, b, key=len).lines.rows_in(BATCH_BYTES)
+    bounds = [0, *work[size::size].tolist(), len(pairing)]
+    return [
+        Stretch(a, b, pairing.take(slice(*own)), same[slice(*own)])
+        for own in pairwise(bounds)
+        if len(pairing)
+    ]
 
 
 def _identical(a: Run, b: Run) -> Array:
     """For each row of A, a row of B nearby that has the same bytes, and so the same key."""
-    partner, size = np.full(len(a), ALONE), a.lines.rows_in(BATCH_BYTES)
+    partner, size = np.full(len(a), ALONE, np.int32), a.lines.rows_in(BATCH_BYTES)
 
     def pair(start: int) -> None:
         x, y = (run.lines.texts.slice(start, size) for run in (a, b))

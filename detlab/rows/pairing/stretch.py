@@ -52,18 +52,25 @@ class Stretch:
     a: Run
     b: Run
     rows: Pairing
-    identical: bool = False
-    """Known to have the same bytes on both sides."""
+    identical: Array | bool = False
+    """Flags the pairs that have the same bytes, or is True for all, where that is known."""
     given_up: bool = False
     """No alignment was found, so its rows are paired mostly by their place."""
+
+    def __post_init__(self) -> None:
+        self.rows = Pairing(
+            *(side.astype(np.int32, copy=False) for side in vars(self.rows).values())
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @cached_property
     def _same_bytes(self) -> Array:
-        same = np.full(len(self), self.identical)
-        if not self.identical and self.a.layout == self.b.layout:
+        if self.identical is not False:
+            return np.broadcast_to(self.identical, len(self))
+        same = np.zeros(len(self), bool)
+        if self.a.layout == self.b.layout:
             paired = np.flatnonzero((self.rows.a != ALONE) & (self.rows.b != ALONE))
             x, y = self.a.lines.take(self.rows.a[paired]), self.b.lines.take(self.rows.b[paired])
             same[paired] = values_of(pc.equal(x.texts, y.texts))
@@ -72,7 +79,7 @@ class Stretch:
     @cached_property
     def found(self) -> tuple[Cells, set[int]]:
         """Its cells, and the fields that are equal in some pair that had to be split."""
-        if self.identical:
+        if self.identical is True:
             return Cells.of_rows(np.empty(0, np.int64)), set()
         alone = (self.rows.a == ALONE) | (self.rows.b == ALONE)
         whole, split = (
@@ -83,13 +90,12 @@ class Stretch:
             return whole, set()
         a, b = self.a, self.b
         found = unequal_values(a.words(self.rows.a[split]), b.words(self.rows.b[split]), a.fields)
-        singles = [
-            a.fields.names[code] in a.singles & b.singles
-            for code in range(found.field.max(initial=0) + 1)
-        ]
-        kind, x, y, same = as_numbers(
-            found.a, found.b, found.in_table, np.array(singles)[found.field]
-        )
+        present = np.flatnonzero(np.bincount(found.field)).tolist()
+        single, is_hex = np.zeros((2, max(present, default=0) + 1), bool)
+        single[present] = [a.fields.names[field] in a.singles & b.singles for field in present]
+        is_hex[present] = [a.is_hex(field) or b.is_hex(field) for field in present]
+        kind, x, y, same = as_numbers(found.a, found.b, found.in_table, single[found.field])
+        kind[is_hex[found.field]] = NOTE
         same &= found.in_table
         for field in np.unique(found.field[same]).tolist():
             if a.holds_only_numbers(field) and b.holds_only_numbers(field):
@@ -113,6 +119,6 @@ class Stretch:
 
     @cached_property
     def _fields_of_identical(self) -> Iterator[set[int]]:
-        rows = self.rows.a[self._same_bytes]
+        rows = self.rows.a if self.identical is True else self.rows.a[self._same_bytes]
         for batch in (rows[-256:], *self.a.batches(rows[:-256])):
             yield {token.field for form in self.a.words(batch).forms for token in form.tokens}

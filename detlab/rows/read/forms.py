@@ -137,7 +137,7 @@ def _leaves(value: Any, path: Path, plain: bool = False) -> Iterator[tuple[Path,
             yield from _leaves(member, path.child(index))
 
 
-def text_form(skeleton: str, fields: Fields) -> Form:
+def text_form(skeleton: str, fields: Fields, headings: Sequence[Sequence[str]]) -> Form:
     """Padding between words is left out, but not inside quotes."""
     skeleton = skeleton.rstrip(" \t\r\n")
     body = skeleton.lstrip(" \t")
@@ -149,6 +149,9 @@ def text_form(skeleton: str, fields: Fields) -> Form:
     ]
     words = [match[0] for match in found]
     labels = _labels(words, [match.start() in stamped for match in found])
+    if set(words) <= set("\0,;|"):
+        for heading in (iter(own) for own in headings if len(own) == words.count("\0")):
+            labels = [next(heading) if word == "\0" else PUNCTUATION for word in words]
     totals = Counter(name for name, word in zip(labels, words, strict=True) if word in _MARKS)
     places = {name: count() for name, total in totals.items() if total > 1 and name != TIMESTAMP}
     tokens = []

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from detlab.core.arrays import Array
 from detlab.rows.columns import matching, mixed
 from detlab.rows.read.clock import NO_TICK, SPELLINGS, Clock, bare
-from detlab.rows.read.forms import TIMESTAMP
+from detlab.rows.read.forms import TIMESTAMP, Form
 from detlab.rows.read.run import Run
 from detlab.rows.read.words import Words
 
@@ -19,11 +19,13 @@ _TICK = re.compile(
     "(?:game|sim|logic|sync|net|time)?(?:tick|tic|frame|turn|step|iteration|iter|round|generation)"
     "(?:s|num|no|id|count)?"
 )
-_LESSER_TICK = re.compile("(?:game|sim)?time|t|f|cyc(?:les?)?|epoch|gen|day|year|[pd]ts|update")
+_LESSER_TICK = re.compile(
+    "(?:game|sim)?time|t|f|cyc(?:les?)?|epoch|gen|day|year|[pd]ts|update|date"
+)
 _FILLER = {"game", "sim", "current", "cur", "num", "number", "no", "id", "index", "idx", "count"}
 _IDENTIFIER = re.compile(
     "(?:u|uu|gu|e|p|t|obj|net)?id|name|key|handle|index|idx|slot|unit|entity|ent|body|actor|agent"
-    "|object|obj|player|particle|atom|node|thread|caller|callsite|hook|pc"
+    "|object|obj|player|particle|atom|node|thread|caller|callsite|hook|pc|addr|address"
 )
 _DECIMAL = r'"?[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?"?|(?i:-?nan|-?inf|null|true|false)|"?"?'
 _MOST_FIELDS, _MOST_KEY_ROWS = 200, 1 << 17
@@ -96,10 +98,21 @@ def _is_shared(a: Array, b: Array) -> bool:
     return 2 * len(np.intersect1d(a, b, assume_unique=True)) >= min(len(a), len(b))
 
 
-def _counts_evenly(run: Run, clock: Clock) -> bool:
+def _counts_evenly(run: Run, clock: Clock, is_first: bool) -> bool:
+    """Positions, registers and addresses rise too, so only integers are taken freely."""
     ticks = np.unique(_series(run, clock, run.head_rows))
     gaps = np.diff(ticks.view(float) if clock.spelling == "real" else ticks)
-    return len(gaps) > 1 and 2 * np.isclose(gaps, np.median(gaps), 0.05, 0).sum() > len(gaps)
+    if len(gaps) < 2 or 2 * np.isclose(
+        gaps, stride := np.sort(gaps)[len(gaps) // 2], 0.05, 0
+    ).sum() <= len(gaps):
+        return False
+    return {"int": True, "real": is_first, "hex": stride == 1 and ticks[0] > 0xFF}.get(
+        clock.spelling, False
+    )
+
+
+def _leading(form: Form, names: Sequence[str]) -> list[int]:
+    return [field for field in form.slots.tolist() if names[field] != TIMESTAMP][:2]
 
 
 def _candidates(runs: Sequence[Run], wanted: Wanted) -> Iterator[tuple[int, Clock]]:
@@ -109,6 +122,8 @@ def _candidates(runs: Sequence[Run], wanted: Wanted) -> Iterator[tuple[int, Cloc
     for place, field in enumerate(filter(wanted, _fields_of(sample))):
         rank = _rank_as_tick(names[field])
         if rank == 3 and (place > 16 or names[field] == TIMESTAMP or _is_identifier(names[field])):
+            continue
+        if rank == 3 and not (is_table or any(field in _leading(f, names) for f in sample.forms)):
             continue
         heads = dict.fromkeys(f.head for f in sample.forms if rank < 2 and field in f.slots)
         for head in [None, *list(heads)[:4]] if len(heads) > 1 else [None]:
@@ -124,10 +139,8 @@ def _candidates(runs: Sequence[Run], wanted: Wanted) -> Iterator[tuple[int, Cloc
             ):
                 if rank == 2 and (clock.trend != "mixed" or _mostly_rises(runs, clock)):
                     yield 3, clock
-                elif clock.trend == "rising" and clock.spelling in ("int", "real"):
-                    leads = clock.spelling == "int" or not place
-                    if leads and _counts_evenly(runs[0], clock):
-                        yield 8, clock
+                elif clock.trend == "rising" and _counts_evenly(runs[0], clock, not place):
+                    yield 8, clock
 
 
 def guess_clock(runs: Sequence[Run], wanted: Wanted) -> Clock | None:

@@ -20,6 +20,10 @@ _VALUE = re.compile(r"[-+]?(?:\.?[0-9][^\s=]*|[0-9a-f]{6,}|nan|inf(?:inity)?)", 
 _NUMBER = re.compile(r"[-+]?(?:\.?[0-9][0-9a-fx.:+\-]*|nan|inf)", re.IGNORECASE)
 _LABELLED = re.compile(r"[A-Za-z_]\w* ?(?:=|: |:-?[0-9])")
 _PROSE = re.compile(r".*(?:[(\[]|[A-Za-z] +[-+$#]?[0-9])")
+_PADDING = re.compile(r"[\s,;|]+")
+_NUMBERS_UNDER_WORDS = re.compile(
+    r"^([ \t#]*+[^\W\d][^\n:=]*+)\n([-+0-9.eE \t\r,;|]++)$", re.MULTILINE
+)
 _RULE = re.compile(rb"[-=+|:\s]+")
 _JSON_ROW = re.compile(rb'\s*(?:\{\s*["}].*\}|\[\s*[-0-9"\[{][^\]]*,.*\]),?\s*', re.DOTALL)
 
@@ -29,6 +33,8 @@ class Layout(Struct, frozen=True):
     separator: str = ""
     columns: tuple[str, ...] = ()
     has_header: bool = False
+    headings: tuple[tuple[str, ...], ...] = ()
+    """In a text log, the names for a line that holds as many values and nothing else."""
     plain_keys: bool = False
     """The keys of JSON rows are the columns of a table, so a dot in one is no step."""
 
@@ -67,7 +73,21 @@ def guess_layout(lines: Lines, name: str, *, alone: bool = False) -> Found:
             rows = [r for r in data if widths[r] == width and not _RULE.fullmatch(texts[r])]
             if rows and (found := _table(texts, rows, separator, is_named)):
                 return found
-    return Found(Layout())
+    return Found(Layout(headings=_headings(lines)))
+
+
+def _headings(lines: Lines) -> tuple[tuple[str, ...], ...]:
+    """Each line of words above a line of as many numbers, unless another has as many words."""
+    text = decoded(lines.part(0, lines.rows_in(_SAMPLE_BYTES) + 1).data.tobytes())
+    found = {
+        tuple(names)
+        for above, below in _NUMBERS_UNDER_WORDS.findall(text)
+        if len(names := distinct(_PADDING.split(above.strip(" \t\r#"))))
+        == len(_PADDING.split(below.strip()))
+        > 1
+    }
+    widths = Counter(map(len, found))
+    return tuple(sorted(names for names in found if widths[len(names)] == 1))
 
 
 def _table(texts: list[bytes], rows: list[int], separator: str, is_named: bool) -> Found | None:

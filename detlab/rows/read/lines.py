@@ -17,13 +17,13 @@ from detlab.core.arrays import Array, contents, numbers, offsets_of, slices
 from detlab.core.errors import InputError, os_errors
 from detlab.core.source import Source
 from detlab.core.text import storable
-from detlab.io.files import MAX_LINE_BYTES, chunk_bytes, chunks
+from detlab.io.files import MAX_LINE_BYTES, Chunk, FileRange, chunks
 from detlab.rows.columns import decoded, values_of
 
-_CHUNK_BYTES = 1 << 19
+_PIECE_BYTES = 1 << 20
 _BATCH_ROWS = 1 << 16
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
-_NEWLINE, _SPACE = 10, 32
+_NEWLINE, _ESCAPE, _SPACE = 10, 27, 32
 # The bytes that a form puts in place of values are spelled as Unicode's pictures of them.
 _RESERVED = {bytes([code]): chr(0x2400 + code).encode() for code in (0, 1)}
 
@@ -85,31 +85,51 @@ class Lines:
 
 
 def read_lines(source: Source) -> Lines:
-    # Pages of this buffer that are never written cost nothing.
-    data, size, ends = np.empty((source.size or 0) + 1, np.uint8), 0, [np.zeros(1, np.int64)]
-    for piece in _pieces(source):
-        if size + len(piece) > len(data):
-            data, before = np.empty(2 * (size + len(piece)), np.uint8), data[:size]
-            data[:size] = before
-        data[size : size + len(piece)] = text = np.frombuffer(piece, np.uint8)
-        ends.append(np.flatnonzero(text == _NEWLINE) + (size + 1))
-        size += len(piece)
-    return _without_blanks(Lines(data[:size], np.concatenate(ends)))
-
-
-def _pieces(source: Source) -> Iterator[bytes]:
-    for index, chunk in enumerate(chunks(source, _CHUNK_BYTES, max_line=MAX_LINE_BYTES)):
-        piece = chunk_bytes(chunk)
-        if not index and b"\0" in piece[:4096].rstrip(b"\0"):
-            raise InputError(f"{source.name} is a binary file, not a table or a text log")
-        if b"\r" in piece and b"\n" not in piece[:-1]:
-            piece = piece.replace(b"\r", b"\n")
-        if b"\x1b" in piece:
-            piece = _COLOUR.sub(b"", piece)
+    pieces = chunks(source, max(source.size or 0, _PIECE_BYTES), max_line=MAX_LINE_BYTES)
+    data = _bytes_of(pieces)
+    if b"\0" in data[:4096].tobytes().rstrip(b"\0\n"):
+        raise InputError(f"{source.name} is a binary file, not a table or a text log")
+    offsets, is_plain = _line_offsets(data)
+    if not is_plain:
+        text = _COLOUR.sub(b"", data.data)
         for byte, picture in _RESERVED.items():
-            if byte in piece:
-                piece = piece.replace(byte, picture)
-        yield piece if piece.endswith(b"\n") else piece + b"\n"
+            text = text.replace(byte, picture)
+        if b"\n" not in text[:-1]:
+            text = text.replace(b"\r", b"\n")
+        offsets, _ = _line_offsets(data := np.frombuffer(text, np.uint8))
+    return _without_blanks(Lines(data, offsets))
+
+
+def _bytes_of(pieces: Iterator[Chunk]) -> Array:
+    """The whole input, with a newline at its end."""
+    text = bytearray()
+    for piece in pieces:
+        if isinstance(piece, FileRange):
+            # NumPy asks for large pages, which halves the time of reading.
+            data = np.empty(piece.size + 1, np.uint8)
+            with os_errors("read", piece.path), piece.path.open("rb") as stream:
+                stream.seek(piece.start)
+                if stream.readinto(data[:-1].data) < piece.size:
+                    raise InputError(f"{piece.path.name} was truncated while it was being read")
+            data[-1] = _NEWLINE
+            return data[:-1] if data[-2] == _NEWLINE else data
+        text += piece
+    text += b"\n" * (not text.endswith(b"\n"))
+    return np.frombuffer(text, np.uint8)
+
+
+def _line_offsets(data: Array) -> tuple[Array, bool]:
+    """And whether the text is free of colour codes, reserved bytes and bare CRs for line ends."""
+    ends, is_plain = [np.zeros(1, np.int64)], True
+    for start in range(0, len(data), _PIECE_BYTES):
+        piece = data[start : start + _PIECE_BYTES]
+        controls = np.flatnonzero(piece < _SPACE)
+        if not (is_end := (codes := piece[controls]) == _NEWLINE).all():
+            is_plain &= not ((codes == _ESCAPE) | (codes < len(_RESERVED))).any()
+            controls = controls[is_end]
+        ends.append(controls + (start + 1))
+    offsets = np.concatenate(ends)
+    return offsets, is_plain and len(offsets) > 2
 
 
 def _without_blanks(lines: Lines) -> Lines:

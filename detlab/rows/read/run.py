@@ -39,6 +39,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self._split = Splitter(self.layout, self.fields)
+        self._hex: dict[int, bool] = {}
         self._ticks = np.empty(len(self.lines), np.int64)
         self._state = np.zeros(len(self.lines), np.int8)
 
@@ -82,6 +83,14 @@ class Run:
         stops = np.linspace(self.head_rows, len(self), _PIECES + 1).astype(np.int64)
         pieces = map(np.arange, np.maximum(stops[1:] - size, stops[:-1]), stops[1:])
         return self.words(np.concatenate([np.arange(self.head_rows), *pieces]))
+
+    def is_hex(self, field: int) -> bool:
+        """Whether the sample shows that a value such as `12e4` or `40` is hex in this field."""
+        if field not in self._hex:
+            texts = self.sample.texts(self.sample.places(field)).drop_null()
+            digits, letters = (matching(texts, own) for own in ("[0-9a-fA-F]+", ".*[a-dfA-DF].*"))
+            self._hex[field] = bool(digits.all() and letters.any())
+        return self._hex[field]
 
     @cached_property
     def file_rows(self) -> Array:

@@ -54,13 +54,17 @@ def _runs(flags: Array) -> tuple[Array, Array]:
 
 def _join_times(data: Array, classes: Array) -> None:
     """Makes one word of `12:00:07`, `00:07.250` or `2030-01-02`, and marks it."""
-    places = np.flatnonzero((data == _COLON) | (data == ord("-")))
-    places = places[(places > 0) & (places < len(data) - 5)]
+    here, later = data[:-5], data[3:-2]
+    is_twice = (here == later) & (here - np.uint8(ord("-")) < 2)  # a dash or a dot
+    places = np.flatnonzero(
+        is_twice | ((here == _COLON) & ((later == _COLON) | (later == ord("."))))
+    )
     for step in (-1, 1, 2, 4):
         places = places[classes[places + step] & _DIGIT != 0]
     own, after = data[places], data[places + 3]
     twice = (after == own) & (classes[places + 5] & _DIGIT != 0)
-    twice &= (own == _COLON) | (classes[places - 4] & _DIGIT != 0)
+    year = np.bitwise_and.reduce([classes[places - back] for back in (2, 3, 4)])
+    twice &= (own == _COLON) | (year & _DIGIT != 0)
     found = np.append(places[twice | (own == _COLON) & (after == ord("."))], places[twice] + 3)
     classes[found] = _WORD | _TIME
 

@@ -156,7 +156,7 @@ class Splitter:
             if as_json:
                 form = json_form(text, self.fields, self.layout.plain_keys) or self._cells
             else:
-                form = text_form(text, self.fields)
+                form = text_form(text, self.fields, self.layout.headings)
             known[skeleton] = form
         return form
 

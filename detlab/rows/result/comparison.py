@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
-from detlab.core.arrays import table_from_rows
+from detlab.core.arrays import table_from_rows, union
 from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.core.errors import UsageError
 from detlab.core.source import Source
@@ -172,9 +172,16 @@ class RowComparison(Comparison):
         >>> c.fields.field.tolist()
         ['y', 'x']
         """
-        return tables.fields_table(
-            self.verdict, np.union1d(self.verdict.failed, self.verdict.tolerated)
-        )
+        return tables.fields_table(self.verdict, union(self.verdict.failed, self.verdict.tolerated))
+
+    @table
+    def field_names(self) -> pa.Table:
+        """Each field that the comparison met in either input, whether it differs or not.
+
+        >>> dl.compare_rows({"x": [1], "y": [1]}, {"x": [1], "y": [2]}).field_names.field.tolist()
+        ['x', 'y']
+        """
+        return tables.field_names_table(self.verdict)
 
     @table
     def entities(self) -> pa.Table:

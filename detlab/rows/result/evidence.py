@@ -15,13 +15,13 @@ from detlab.judge.ruling import PairTable
 from detlab.rows.columns import as_text, decoded, in_threads, mixed, picked, values_of
 from detlab.rows.options import Options
 from detlab.rows.pairing.aligned import Aligner
-from detlab.rows.pairing.keyed import pair_by_key
+from detlab.rows.pairing.keyed import keyed_stretches
 from detlab.rows.pairing.stretch import Cells, Stretch
 from detlab.rows.pairing.window import out_of_order
 from detlab.rows.read.forms import WHOLE_ROW
 from detlab.rows.read.guess import guess_key
 from detlab.rows.read.inputs import Inputs, find_fields
-from detlab.rows.read.run import BATCH_BYTES, Run
+from detlab.rows.read.run import Run
 
 
 class Evidence:
@@ -49,10 +49,7 @@ class Evidence:
             key = guess_key([a, b], wanted)
         if not key:
             return cls(inputs, key, Aligner(a, b, wanted, in_order=inputs.in_order).stretches())
-        rows = pair_by_key(a, b, key, strict=bool(options.key))
-        size = a.lines.rows_in(BATCH_BYTES)
-        parts = (slice(start, start + size) for start in range(0, len(rows), size))
-        return cls(inputs, key, (Stretch(a, b, rows.take(part)) for part in parts))
+        return cls(inputs, key, keyed_stretches(a, b, key, strict=bool(options.key)))
 
     def stretches(self, most: float) -> list[Stretch]:
         while len(self._stretches) < most and (more := next(self._pending, None)) is not None:
@@ -86,11 +83,11 @@ class Extent:
 
     def __init__(self, evidence: Evidence, stretches: Sequence[Stretch]) -> None:
         self.evidence, self.stretches = evidence, stretches
-        nothing = np.empty(0, np.int64)
+        nothing = np.empty(0, np.int32)
         self.rows = Pairing.concat([Pairing(nothing, nothing), *(s.rows for s in stretches)])
         self.starts = offsets_of(stretches)
         found = in_threads(lambda stretch: stretch.found[0], stretches)
-        self.cells = Cells.concat([Cells.of_rows(nothing), *found])
+        self.cells = Cells.concat([Cells.of_rows(np.empty(0, np.int64)), *found])
         self.cells.pairs.row += np.repeat(self.starts[:-1], [len(own.pairs) for own in found])
         self.cells.number_notes()
         has = [np.count_nonzero(side != ALONE) for side in (self.rows.a, self.rows.b)]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -23,7 +24,7 @@ from detlab.rows.read.lines import Lines
 from detlab.rows.read.run import Run
 from detlab.rows.result.evidence import Evidence, Extent
 
-_LAYOUT = ("style", "separator", "columns", "has_header", "plain_keys")
+_LAYOUT = ("style", "separator", "columns", "has_header", "headings", "plain_keys")
 _CLOCK = ("field", "spelling", "head", "example", "trend")
 _CELLS = {"row": "row", "field": "path", "type": "kind", "bits_a": "orig", "bits_b": "ours"}
 
@@ -63,7 +64,7 @@ def stored(extent: Extent, options: Options) -> Stored:
         "stretches": [
             {
                 "rows": len(own),
-                "identical": own.identical,
+                "identical": own.identical is True,
                 "given_up": own.given_up,
                 "agreed": sorted(own.found[1]),
             }
@@ -83,7 +84,7 @@ def _run(
     texts = _column(table, "text")
     numbers, ticks = (values_of(_column(table, name)) for name in ("line", "tick"))
     lines = Lines(*contents(texts), numbers) if len(texts) else Lines.of([])
-    layout = Layout(**state["layout"] | {"columns": tuple(state["layout"]["columns"])})
+    layout = msgspec.convert(state["layout"], Layout)
     run = Run(
         source,
         state["origin"],

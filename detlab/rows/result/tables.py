@@ -8,7 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detlab.core.arrays import Array, labels, numbers, run_starts, table_from_rows, table_of
+from detlab.core.arrays import (
+    Array,
+    labels,
+    numbers,
+    run_starts,
+    strings,
+    table_from_rows,
+    table_of,
+)
 from detlab.core.text import distinct
 from detlab.judge.pairing import ALONE
 from detlab.rows.columns import as_text, picked, values_of
@@ -189,6 +197,16 @@ def fields_table(verdict: Verdict, cells: Array) -> pa.Table:
     errors = _errors(verdict, cells)
     columns["max_error"], columns["max_ulps"] = (_largest(own, field, len(first)) for own in errors)
     return table_of(columns | {"set_aside": _reasons(verdict, verdict.aside_of[cells[first]])})
+
+
+def field_names_table(verdict: Verdict) -> pa.Table:
+    """Equal lines are split only in a sample, so a rare field that always agrees may be absent."""
+    evidence = verdict.extent.evidence
+    codes = {t.field for run in evidence.inputs.runs for f in run.sample.forms for t in f.tokens}
+    codes.update(np.unique(verdict.pairs.path).tolist())
+    return table_of(
+        {"field": strings(sorted(evidence.fields.names[c] for c in codes - {WHOLE_ROW}))}
+    )
 
 
 def entities_table(verdict: Verdict) -> pa.Table:

@@ -1,5 +1,6 @@
 """Which cells are differences under the user's options, and which of them comes first."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,8 @@ from detlab.judge.tolerance import Overrides, Policy
 from detlab.rows.options import Options
 from detlab.rows.read.clock import NO_TICK
 from detlab.rows.read.forms import WHOLE_ROW
-from detlab.rows.result.aside import Aside, Sorter
+from detlab.rows.result.aside import Aside, Noise
+from detlab.rows.result.beginning import beginning
 from detlab.rows.result.evidence import Evidence, Extent
 
 STRETCHES_IN_A_SUMMARY = 6
@@ -26,18 +28,24 @@ class Verdict:
         ignored = self.ruling.ignored & (self.pairs.path != WHOLE_ROW)
         self.failed: Array = np.flatnonzero(self.ruling.failed | (self.ruling.ignored & ~ignored))
         self.tolerated: Array = np.flatnonzero(~self.ruling.failed & ~self.ruling.ignored)
-        self.reasons: dict[int, str | None] = dict(earlier.reasons) if earlier else {}
-        sorter = Sorter(extent, self.failed, self.tolerated, self.reasons)
-        self.asides, self.undecided = sorter.asides(), sorter.undecided
+        self.noise: Noise = Noise(
+            extent, self.failed, self.tolerated, earlier.noise.reasons if earlier else {}
+        )
+        self.asides: list[Aside] = []
         self.aside_of = np.full(len(self.pairs), -1, np.int32)
         """For each cell, its position in `asides`, or -1."""
-        for index, aside in enumerate(self.asides):
-            self.aside_of[aside.cells] = index
+        self._set_aside(self.noise.asides())
+        self._set_aside(beginning(extent, self.failed[self.aside_of[self.failed] < 0]))
         self.real: Array = self.failed[self.aside_of[self.failed] < 0]
         """The failed cells that were not set aside."""
         self.order_counts = not (options.key or options.any_order) and bool(extent.moved.any())
         if self.order_counts:
             self.asides.append(self._order())
+
+    def _set_aside(self, asides: Iterable[Aside]) -> None:
+        for aside in sorted(asides, key=lambda own: own.cells[0]):
+            self.aside_of[aside.cells] = len(self.asides)
+            self.asides.append(aside)
 
     def _order(self) -> Aside:
         evidence = self.extent.evidence
@@ -83,7 +91,7 @@ class Verdict:
             return self.extent.is_whole
         row, cell = self.onset
         beyond = len(self.extent.stretches) - self.stretch_of_onset
-        if self.pairs.path[cell] in self.undecided:
+        if self.pairs.path[cell] in self.noise.undecided:
             return beyond >= STRETCHES_IN_A_SUMMARY
         tick, last = self.extent.ticks(np.array([row, len(self.extent) - 1])).tolist()
         is_start = not self.extent.is_paired[: row + 1].any()
