@@ -108,7 +108,7 @@ def _are_rows(kind: Kind, inputs: Sequence[PathLike], given: Collection[str]) ->
 def _has_hash_rows(seen: Peek) -> bool:
     """Most lines are a tick of their own, and then hex digits or one long number."""
     rows = _HASH_ROW.findall(seen.head)
-    ticks = {tick for tick, rest in rows if re.search(rb"[a-dfA-DF]|^\W+\d{8,}$", rest)}
+    ticks = {tick for tick, rest in rows if re.search(rb"(?=\w{4})\d*[a-fA-Fx]|^\W+\d{8,}$", rest)}
     return 4 * len(ticks) > seen.head.count(b"\n")
 
 

@@ -204,7 +204,7 @@ def stamped_frames(b, sim, wall):
         for pawn in range(2):
             health = 100 - frame // 4 - (b and pawn and frame >= 44)
             mark = HERE * (frame == 44 and pawn)
-            yield f"{mark}{stamp}[{frame:3}]LogSim: Pawn_{pawn} Health={health} X={sim.random():.3f}"
+            yield f"{mark}{stamp}[{frame:3}]Sim: Pawn_{pawn} Health={health} X={sim.random():.3f}"
 
 
 @shape(tick=23, change="changed", field="energy")

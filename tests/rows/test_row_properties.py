@@ -139,7 +139,7 @@ def test_many_faults_leave_each_row_once_and_survive_an_export(form, windows, tm
         again = dl.load(c.to_parquet(tmp_path / f"export{seed}"))
         assert (repr(again), again.to_dict()) == (repr(c), c.to_dict())
         for name in c.table_names():
-            assert again.arrow(name).to_pylist() == c.arrow(name).to_pylist(), name
+            assert again.arrow(name).equals(c.arrow(name)), name
 
 
 @pytest.mark.parametrize("form", FORMATS)

@@ -81,7 +81,7 @@ def test_how_a_run_was_saved_is_no_difference(compare, a, b):
         (OBJECTS, OBJECTS.replace("[]", "{}")),
         (OBJECTS, OBJECTS.replace('"l": []', '"l": [], "m": null')),
         (OBJECTS, OBJECTS[:-2]),
-        ('{"a": {"b": 1}}\n' * 2, '{"a.b": 1}\n' * 2),
+        ('{"t": 1, "a": {"b": 1}}\n' * 2, '{"t": 1, "a.b": 1}\n' * 2),
         (TABLE, TABLE.replace("0.5", "")),
         (TABLE, TABLE.replace("0.5", "0.5,1")),
         (TABLE, TABLE.replace(",x", ",y")),
@@ -255,7 +255,7 @@ def test_frames_keep_their_types():
 
 def test_read_rows_gives_typed_columns(files):
     (path,) = files("# run 1\nframe,hash,x,name\n5,00e1,,a\n\n6,0010,0.5,b\n")
-    assert dl.read_rows(path).to_dict("list") == {
+    assert pa.table(dl.read_rows(path)).to_pydict() == {
         "line": [3, 5],
         "tick": [5, 6],
         "frame": [5, 6],

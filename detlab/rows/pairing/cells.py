@@ -16,6 +16,7 @@ from detlab.core.arrays import Array, numbers, offsets_of, ranges, slices
 from detlab.judge.paths import Path
 from detlab.rows.columns import matching, picked, values_of
 from detlab.rows.read.forms import INDENTATION, Fields, Form, Token
+from detlab.rows.read.layout import UNNAMED
 from detlab.rows.read.words import Words
 
 _ABSENT = -1
@@ -110,6 +111,11 @@ def unequal_values(x: Words, y: Words, fields: Fields) -> Unequal:
     place_a, place_b = x.first[line] + slot_a, y.first[line] + slot_b
     place_a[slot_a < 0], place_b[slot_b < 0] = _ABSENT, _ABSENT
     same = x.same(place_a, y, place_b)
+    if x.forms[0].style == "cells" and (entries[:, 1:] == _ABSENT).any():
+        # A separator at the end of each line makes an empty column without a name.
+        unnamed = np.array([bool(UNNAMED.fullmatch(fields.names[own])) for own in entries[:, 0]])
+        unnamed &= entries[:, 1:].min(axis=1) == _ABSENT
+        same |= unnamed[entry] & x.is_empty(place_a) & y.is_empty(place_b)
     agreed = set(entries[np.bincount(entry[same], minlength=len(entries)) > 0, 0].tolist())
     agreed.update(*(plan.agreed for plan in plans))
 

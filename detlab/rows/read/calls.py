@@ -73,11 +73,11 @@ class _Place(dict[Any, "_Place"]):
 
     def untyped(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self[Key(key)].untyped(member) for key, member in value.items()}
-        if isinstance(value, list):
-            members = [self[0].untyped(member) for member in value]
-            return sorted(members, key=_order) if self.unordered else members
-        return self.leaf(type(value).__name__, value)
+            value = {key: self[Key(key)].untyped(member) for key, member in value.items()}
+        elif isinstance(value, list):
+            value = [self[0].untyped(member) for member in value]
+            value = sorted(value, key=_order) if self.unordered else value
+        return self.leaf(f"json {type(value).__name__}", value)
 
     def outputs(self, record: dict[str, Any]) -> dict[str, Any]:
         side = {

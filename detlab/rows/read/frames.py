@@ -41,6 +41,8 @@ def arrow_table(source: Source, given: Any) -> pa.Table:
 
 
 def _converted(given: Any) -> pa.Table:
+    if hasattr(given, "collect_schema") and hasattr(given, "collect"):
+        given = given.collect()
     if hasattr(given, "to_frame"):
         given = given.to_frame()
     if isinstance(given, np.ndarray):
@@ -66,7 +68,7 @@ def _column(values: Any) -> pa.Array:
 
 
 def _flat(table: pa.Table) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    yield from zip(distinct(table.column_names), table.columns, strict=True)
+    return zip(distinct(table.column_names), table.columns, strict=True)
 
 
 def typed_columns(table: pa.Table, kind: pa.DataType) -> frozenset[str]:
@@ -95,12 +97,7 @@ def _as_json(values: pa.Array) -> pa.Array:
         return _as_json(values.dictionary_decode())
     if types.is_temporal(kind) and not types.is_interval(kind):
         return _as_json(values.cast(pa.large_string()))
-    if (
-        types.is_integer(kind)
-        or types.is_floating(kind)
-        or types.is_boolean(kind)
-        or types.is_decimal(kind)
-    ):
+    if (types.is_primitive(kind) and not types.is_interval(kind)) or types.is_decimal(kind):
         texts = values.cast(pa.large_string())
     elif types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         coded = values.cast(pa.large_string()).dictionary_encode()

@@ -14,6 +14,7 @@ from detlab.rows.read.lines import Lines
 from detlab.rows.read.split import split_cells
 
 SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": "spaces"}
+UNNAMED = re.compile("column[0-9]+")
 _SAMPLE_ROWS, _SAMPLE_BYTES = 300, 1 << 18
 _FEW_TITLES = 5
 _VALUE = re.compile(r"[-+]?(?:\.?[0-9][^\s=]*|[0-9a-f]{6,}|nan|inf(?:inity)?)", re.IGNORECASE)
@@ -25,7 +26,9 @@ _NUMBERS_UNDER_WORDS = re.compile(
     r"^([ \t#]*+[^\W\d][^\n:=]*+)\n([-+0-9.eE \t\r,;|]++)$", re.MULTILINE
 )
 _RULE = re.compile(rb"[-=+|:\s]+")
-_JSON_ROW = re.compile(rb'\s*(?:\{\s*["}].*\}|\[\s*[-0-9"\[{][^\]]*,.*\]),?\s*', re.DOTALL)
+_JSON_ROW = re.compile(
+    rb'\s*(?:\{\s*(?:"[^"]*"\s*:.*|\}\s*)|\[\s*[-0-9"\[{][^\]]*,.*\]\s*)', re.DOTALL
+)
 
 
 class Layout(Struct, frozen=True):

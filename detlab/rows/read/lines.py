@@ -61,7 +61,10 @@ class Lines:
         return decoded(self[row].rstrip())
 
     def numbers(self, rows: Array) -> Array:
-        return rows + self.places if isinstance(self.places, int) else self.places[rows]
+        if isinstance(self.places, int):
+            return rows + np.int64(self.places)
+        found: Array = self.places[rows]
+        return found
 
     def rows_in(self, size: int) -> int:
         """About how many rows fill `size` bytes."""

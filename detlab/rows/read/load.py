@@ -146,7 +146,9 @@ def _read_alike(inputs: Sequence[_Input]) -> Iterator[str]:
 def _reconcile(a: _Input, b: _Input) -> None:
     for own, other in ((a, b), (b, a)):
         if own.found.layout.style == "text" and other.found.layout.style != "text":
-            own.found = _guessed(own, alone=True)
+            own.found = _guessed(
+                own, alone=other.found.layout.style == "cells" or other.origin == "frame"
+            )
             if not len(own.lines):
                 own.found = Found(other.found.layout)
     styles = {own.found.layout.style for own in (a, b)}

@@ -76,6 +76,10 @@ class Words:
         every_other = numbers(np.arange(0, len(bounds) - 1, 2), None if valid.all() else valid)
         return slices(self.data, bounds).take(every_other)
 
+    def is_empty(self, places: Array) -> Array:
+        found: Array = np.append(self.starts == self.stops, True)[places]
+        return found
+
     def same(self, places: Array, other: "Words", others: Array) -> Array:
         """Which of these values have the bytes of `other`'s. An absent one never has."""
         equal = values_of(pc.equal(self.texts(places), other.texts(others)))

@@ -26,6 +26,7 @@ from detlab.rows.result.summary import field_cases, rows_summary
 from detlab.rows.result.typed import unquoted
 from detlab.rows.result.verdict import STRETCHES_IN_A_SUMMARY, Verdict, first_verdict
 
+_SAID_ALREADY = ("unknown", "missing", "extra")
 _READ_TIME_KEYS = ("ptr", "unordered")
 
 
@@ -274,6 +275,7 @@ class RowComparison(Comparison):
 
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
         findings = self.first_findings if len(self.summarised.real) else []
+        findings = [own for own in findings if own.cause not in _SAID_ALREADY or own.condition]
         return rows_summary(self.summarised, self.result, findings, rows)
 
     def cases(self) -> list[Case]:
