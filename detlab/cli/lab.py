@@ -106,7 +106,7 @@ def notebook_for(inputs: Sequence[str], flags: Mapping[str, Any]) -> str:
             code = _cell(_call(paths, own), str(len(cells) + 1) * bool(cells))
         except DetlabError as error:
             # Among other comparisons, a stray input that makes none is no reason to stop.
-            if paths[1:] or own or len(left_out) + 1 == len(planned):
+            if paths[1:] or len(left_out) + 1 == len(planned):
                 raise
             left_out.append(printable(f"left out {paths[0]}: {error}"))
             say(left_out[-1])
