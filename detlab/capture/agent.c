@@ -3,6 +3,7 @@
    plan.py and ring.py spell out the same structs and numbers. */
 #include <gum/guminterceptor.h>
 #include <gum/gummemory.h>
+#include <gum/gumtls.h>
 #include <string.h>
 
 enum { CPU, XMM, STACK, ADDRESS, X87 };
@@ -28,12 +29,16 @@ typedef struct {
 } Head;
 typedef struct { guint64 address; guint32 size, unused; } Span;
 
+/* A hooked call that has not returned. */
+typedef struct Call { struct Call *outer; GString *entry; gpointer function; gsize stack; } Call;
+
 typedef struct {
   volatile Ring *ring;
   guint8 *data;
   Read *tick;
   Hook *hashed;
   GMutex lock;
+  GumTlsKey innermost;
   GHashTable *callers;
   gint64 start;
   guint64 count, last_hashed;
@@ -42,7 +47,7 @@ typedef struct {
 
 extern State state;
 extern int memcmp(const void *, const void *, gsize);
-extern const char *name_of(gpointer address);
+extern const char *name_of(gpointer address, gpointer jumped_from);
 extern void top_float(gpointer out), top_double(gpointer out);
 
 static void append(GString *out, gconstpointer data, gsize size) {
@@ -171,13 +176,13 @@ static void hash_if_new_tick(void) {
   g_mutex_unlock(&state.lock);
 }
 
-static void name_caller(gpointer address) {
+static void name_caller(gpointer address, gpointer jumped_from) {
   gboolean known;
   g_mutex_lock(&state.lock);
   known = g_hash_table_contains(state.callers, address);
   g_mutex_unlock(&state.lock);
   if (!known) {
-    GString *record = note(CALLER, GPOINTER_TO_SIZE(address), name_of(address));
+    GString *record = note(CALLER, GPOINTER_TO_SIZE(address), name_of(address, jumped_from));
     g_mutex_lock(&state.lock);
     put(record);
     g_hash_table_add(state.callers, address);
@@ -191,6 +196,7 @@ void start(Ring *ring, guint8 *data, Read *tick, Hook *hashed) {
   state.tick = tick;
   state.hashed = hashed;
   g_mutex_init(&state.lock);
+  state.innermost = gum_tls_key_new();
   state.callers = g_hash_table_new_full(g_direct_hash, g_direct_equal, NULL, NULL);
   state.start = g_get_monotonic_time();
 }
@@ -230,7 +236,8 @@ void on_tick(GumInvocationContext *ic) {
 
 void on_entry(GumInvocationContext *ic) {
   Hook *hook = GUM_IC_GET_FUNC_DATA(ic, Hook *);
-  GString **kept = GUM_IC_GET_INVOCATION_DATA(ic, GString *);
+  Call *call, *outer = gum_tls_key_get_value(state.innermost);
+  gsize stack = ic->cpu_context->STACK_POINTER;
   guint32 *thread = GUM_IC_GET_THREAD_DATA(ic, guint32);
   gpointer caller = gum_invocation_context_get_return_address(ic);
   Head head = { 0, hook->number };
@@ -238,29 +245,37 @@ void on_entry(GumInvocationContext *ic) {
     return;
   if (!state.counted)
     hash_if_new_tick();
-  name_caller(caller);
+  name_caller(caller, outer != NULL && outer->stack == stack ? outer->function : NULL);
   if (*thread == 0)
     *thread = gum_invocation_context_get_thread_id(ic);
   g_atomic_int_add(&state.ring->entered[hook->number], 1);
   head.id = g_atomic_int_add(&state.ids, 1);
   head.thread = *thread;
-  head.depth = gum_invocation_context_get_depth(ic);
+  /* Frida's count includes its own hooks, and ours the calls that longjmp has left. */
+  if (outer != NULL)
+    head.depth = MIN(((Head *) outer->entry->str)->depth + 1, gum_invocation_context_get_depth(ic));
   head.time = g_get_monotonic_time() - state.start;
   head.caller = GPOINTER_TO_SIZE(caller);
   read_tick(&head);
-  *kept = begin(&head);
+  call = *GUM_IC_GET_INVOCATION_DATA(ic, Call *) = g_malloc(sizeof *call);
+  *call = (Call) { outer, begin(&head), ic->function, stack };
+  gum_tls_key_set_value(state.innermost, call);
   for (gint i = 0; i < hook->on_entry; i++)
-    append_read(*kept, &hook->reads[i], ic->cpu_context);
+    append_read(call->entry, &hook->reads[i], ic->cpu_context);
 }
 
 /* The record has what was read on entry, with each watched span read again right after it. */
 void on_return(GumInvocationContext *ic) {
   Hook *hook = GUM_IC_GET_FUNC_DATA(ic, Hook *);
-  GString *entry = *GUM_IC_GET_INVOCATION_DATA(ic, GString *), *out;
+  Call *call = *GUM_IC_GET_INVOCATION_DATA(ic, Call *);
+  GString *entry, *out;
   Read *read = hook->reads;
   gchar *at;
   if (state.forked)
     return;
+  entry = call->entry;
+  gum_tls_key_set_value(state.innermost, call->outer);
+  g_free(call);
   out = begin((Head *) entry->str);
   for (at = entry->str + sizeof(Head); read < hook->reads + hook->on_entry; read++) {
     Span *span = (Span *) at;

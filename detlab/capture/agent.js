@@ -89,11 +89,13 @@ function code(bytes) {
 }
 
 function compiled(source) {
-  const nameOf = new NativeCallback((address) => {
-    const text = Memory.allocUtf8String(describe(address, address.sub(1)));
+  const nameOf = new NativeCallback((address, jumpedFrom) => {
+    // After a jump out of a hooked function, the return address is Frida's.
+    const tail = !jumpedFrom.isNull() && !Process.findModuleByAddress(address);
+    const text = Memory.allocUtf8String(tail ? describe(jumpedFrom) : describe(address, address.sub(1)));
     threadNames.set(Process.getCurrentThreadId(), text);
     return text;
-  }, "pointer", ["pointer"]);
+  }, "pointer", ["pointer", "pointer"]);
   const symbols = {
     state: Memory.alloc(256),
     name_of: nameOf,

@@ -56,7 +56,7 @@ class Capture:
         lines = [f"The target {self.ended}."]
         if self.output:
             lines.append(f"{self.output}: {count(sum(self.calls.values()), 'call')}")
-            lines += [f"  {n}: {f'{c:,}' if c else 'never called'}" for n, c in self.calls.items()]
+            lines += [f"  {name}: {calls:,}" for name, calls in self.calls.items()]
         if self.hashes:
             lines.append(f"{self.hashes}: {count(self.ticks, 'tick')}")
         return "\n".join(map(printable, [*lines, *(f"warning: {note}" for note in self.notes)]))
@@ -94,13 +94,13 @@ def capture_trace(
     The result has `calls` by hook, how the target `ended`, `notes` on what could not be captured,
     and the command's `exit_code`.
 
-    >>> import sys
-    >>> run = dl.capture_trace([sys.executable, "-c", "input"], "python.jsonl",
-    ...                        hook="int Py_FinalizeEx(void)")
-    >>> run.calls, run.ended
-    ({'Py_FinalizeEx': 1}, 'exited with code 0')
-    >>> dl.read_trace("python.jsonl").calls.hook.tolist()
-    ['Py_FinalizeEx']
+    >>> dl.capture_trace("./game", "a.jsonl", hook="int roll(int sides)")  # doctest: +SKIP
+    The target exited with code 0.
+    a.jsonl: 22 calls
+      roll: 22
+    >>> dl.capture_trace("./game", "a.jsonl", hook="int roll(int sides) @ 0x401000")
+    Traceback (most recent call last):
+    detlab.core.errors.UsageError: ... give its offset in the module
     """
     for name in options.keys() - (known := HeaderOptions.__annotations__.keys()):
         raise UsageError(f"unknown option {name!r}{did_you_mean(name, known)}")
@@ -140,6 +140,8 @@ def capture_trace(
             for i, own in enumerate(decoder.hooks)
             if (left := ring.entered(i) - decoder.calls[i])
         ]
+        if unfinished and (decoder.fault or "").startswith("abort"):
+            unfinished.append("a C++ exception aborts the target if it leaves a hooked function")
     calls = {own.name: number for own, number in zip(decoder.hooks, decoder.calls, strict=True)}
     empty = (output and not any(decoder.calls)) or (hashes and not decoder.ticks)
     code = 130 if stopped == _INTERRUPTED else int(bool(crashed or failures or empty))

@@ -39,12 +39,11 @@ def native_port(
     - `library`: the port. It exports the hooks that it has, and their global regions, by name.
     - `header` and `**options`: as for `capture_trace`. Structs are laid out anew for this machine.
 
-    >>> import sys
-    >>> run = dl.capture_trace([sys.executable, "-c", "input"], "python.jsonl",
-    ...                        hook="int Py_FinalizeEx(void)")
-    >>> dl.native_port("python.jsonl", "absent.so")
+    >>> port = dl.native_port("a.jsonl", "port.so", header="game.h")  # doctest: +SKIP
+    >>> dl.replay("a.jsonl", dl.record.write_impl("a.jsonl", "impl.jsonl", port))  # doctest: +SKIP
+    >>> dl.native_port(dl.demo_data() / "compare.jsonl.gz", "port.so")
     Traceback (most recent call last):
-    detlab.core.errors.DetlabError: cannot read absent.so: ...
+    detlab.core.errors.InputError: the golden log has no prototypes...
     """
     trace = golden if isinstance(golden, Trace) else read_trace(golden)
     try:
@@ -58,7 +57,7 @@ def native_port(
         }
     except (KeyError, TypeError, AttributeError, ValueError):
         raise InputError(
-            "the golden log has no prototypes, as one that detlab captured does"
+            "the golden log has no prototypes, since detlab did not capture it"
         ) from None
     source = Source.of(library)
     with os_errors("load", source.name):

@@ -83,6 +83,8 @@ class Target:
             if "frida" not in type(error).__module__:
                 raise
             cause = str(error).partition("\n")[0]
+            if "loader crashed" in cause:
+                cause = "Frida cannot enter it, as happens when a program is linked statically"
             raise DetlabError(f"cannot {action} {self._name}: {cause}") from None
 
     def _message(self, message: dict[str, Any], _: Any) -> None:
@@ -112,7 +114,8 @@ class Target:
             case "ambiguous":
                 return f"{place} names several symbols: place it with @ at one of {listing(names)}"
             case "refused":
-                return f"{place} cannot be hooked: {names[0]}"
+                cause = names[0].partition(";")[0]
+                return f"{place} cannot be hooked, and may be too short to hold a jump: {cause}"
         return f"{place} " + {
             "not loaded": "was never found, since its module was not loaded",
             "outside": "lies outside its module: give an offset from its base, not an address",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
+from detlab.core.kind import Option
 from detlab.core.source import PathLike
 
 
@@ -15,23 +16,13 @@ class HeaderOptions(TypedDict, total=False):
     enum_size: int | str | Sequence[str] | Mapping[str, int] | None
 
 
-HEADER_FLAGS: list[tuple[list[str], dict[str, Any]]] = [
-    (
-        ["-I", "--include"],
-        {"metavar": "FOLDER", "multiple": True, "help": "Where a header's includes are."},
-    ),
-    (
-        ["-D", "--define"],
-        {"metavar": "NAME[=VALUE]", "multiple": True, "help": "A macro for the header."},
-    ),
-    (["--language"], {"metavar": "c|c++", "help": "The header's language, if it matters."}),
-    (["--pack"], {"metavar": "N", "type": int, "help": "Read the header under #pragma pack(N)."}),
-    (
-        ["--enum-size"],
-        {"metavar": "[NAME=]N", "multiple": True, "help": "An enum's size in a Ghidra export."},
-    ),
+HEADER_FLAGS = [
+    Option("--include", "FOLDER", "Where a header's includes are.", multiple=True, short="-I"),
+    Option("--define", "NAME[=VALUE]", "A macro for the header.", multiple=True, short="-D"),
+    Option("--language", "c|c++", "The header's language, if it matters."),
+    Option("--pack", "N", "Read the header under #pragma pack(N).", int),
+    Option("--enum-size", "[NAME=]N", "An enum's size in a Ghidra export.", multiple=True),
 ]
-"""The arguments of a `click.Option` for each."""
 
 
 def listed(given: Any) -> list[str]:

@@ -67,16 +67,7 @@ TRACE = Kind(
             "--bind", "NAME=STRUCT", "The struct of a guard or region.", _bindings, multiple=True
         ),
         Option("--abi", "ABI", "For --layout: win32, win64, linux32, linux64, mips, a triple ..."),
-        *(
-            Option(
-                flags[-1],
-                o["metavar"],
-                o["help"],
-                o.get("type", lambda text: text),
-                o.get("multiple", False),
-            )
-            for flags, o in HEADER_FLAGS
-        ),
+        *HEADER_FLAGS,
         SCHEDULER,
     ],
     adapt=_replay,

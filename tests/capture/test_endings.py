@@ -117,3 +117,23 @@ def test_a_process_that_was_attached_to_goes_on(build, tmp_path):
         work()
         server.stdin.close()
     assert ([call["args"][0]["v"] for call in calls_in(log)], server.returncode) == ([1, 2], 5)
+
+
+def test_jumps_and_exits_leave_callers_and_depths_right(build, tmp_path):
+    (source := tmp_path / "jumps.c").write_text(
+        "#include <setjmp.h>\n#include <stdlib.h>\njmp_buf back;\n"
+        "#define KEPT __attribute__((noipa))\n"
+        "KEPT int work(int n) { volatile int m = n; return m; }\n"
+        "KEPT int tail(int n) { return work(n + 1); }\n"
+        "KEPT void leave(void) { longjmp(back, 1); }\n"
+        "KEPT int around(void) { if (!setjmp(back)) leave(); return 7; }\n"
+        "KEPT void last(void) { if (work(0)) abort(); }\n"
+        "int main() { atexit(last); tail(1); around(); }"
+    )
+    hooks = [WORK, "int tail(int)", "void leave(void)", "int around(void)"]
+    run = dl.capture_trace(build(source, "-O2"), tmp_path / "a", hook=hooks)
+    found = [(c["hook"], c["caller"][:4], c["depth"], c["ret"]["v"]) for c in calls_in(run.output)]
+    assert found == [
+        *[("work", "tail", 1, 2), ("tail", "main", 0, 2)],
+        *[("around", "main", 0, 7), ("work", "last", 0, 0)],
+    ]
