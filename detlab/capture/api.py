@@ -125,7 +125,8 @@ def capture_trace(
         for path in filter(None, paths):
             refuse_inputs(path, [target.path, request.header, config, *words])
         meta = _meta(plan, target, words)
-        target.hook(plan, ring)
+        with ring.findable:
+            target.hook(plan, ring)
         log, stream = (_opened(path, stack) for path in paths)
         _write(log, _meta_line(meta, "is not known to have ended"))
         _write(stream, f"tick {' '.join(_channels(plan))}\n")
@@ -136,7 +137,7 @@ def capture_trace(
             _write(log, _meta_line(meta, ended))
         failures = [*target.late_problems(), *_unreadable(decoder)]
         unfinished = [
-            f"{count(left, 'call')} of {own.name} never returned, and so cannot be in the log"
+            f"{count(left, 'call')} of {own.name} had not returned, and so cannot be logged"
             for i, own in enumerate(decoder.hooks)
             if (left := ring.entered(i) - decoder.calls[i])
         ]

@@ -4,7 +4,9 @@ import ctypes
 import os
 import struct
 import sys
+import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, Unpack
 
 from detlab.capture.request import Item
@@ -60,8 +62,7 @@ def native_port(
             "the golden log has no prototypes, since detlab did not capture it"
         ) from None
     source = Source.of(library)
-    with os_errors("load", source.name):
-        loaded = ctypes.CDLL(os.fspath(source.path or library))
+    loaded = _loaded(source)
     called = set(trace.evidence.hooks)
     hooks = {name: own for name, own in hooks.items() if name in called and hasattr(loaded, name)}
     if not hooks:
@@ -70,6 +71,25 @@ def native_port(
     items += [r.item for _, regions in hooks.values() for r in regions.values() if r.item]
     layout = declare([item.declaration for item in items], header, _HOST, options)
     return {name: _Function(loaded, layout, *own) for name, own in hooks.items()}
+
+
+def _loaded(library: Source) -> ctypes.CDLL:
+    """A copy. A process loads a path only once, so a notebook would test the earlier build."""
+    assert library.path is not None
+    folder = library.path.parent
+    with os_errors("load", library.name), ExitStack() as stack:
+        # The libraries that it needs may lie beside it.
+        beside = sys.platform != "win32" and os.access(folder, os.W_OK)
+        if sys.platform == "win32":
+            stack.enter_context(os.add_dll_directory(str(folder)))
+        handle, copy = tempfile.mkstemp(library.path.suffix, ".detlab-", folder if beside else None)
+        try:
+            with open(handle, "wb") as file:
+                file.write(library.path.read_bytes())
+            return ctypes.CDLL(copy)
+        finally:
+            with suppress(PermissionError):  # Windows keeps a loaded file
+                os.unlink(copy)
 
 
 class _Region(NamedTuple):

@@ -35,7 +35,9 @@ class Place(NamedTuple):
     def for_agent(self) -> dict[str, Any]:
         *scopes, last = self.name.split("::")
         itanium = "".join(f"{len(part)}{part}" for part in (*scopes, last))
-        mangled = [f"_ZN{itanium}E", f"_ZNK{itanium}E"] if scopes else [f"_Z{itanium}"]
+        mangled = (
+            [f"_ZN{itanium}E", f"_ZNK{itanium}E"] if scopes else [f"_Z{itanium}", f"_ZL{itanium}"]
+        )
         mangled.append(f"?{'@'.join([last, *reversed(scopes)])}@@")
         return {"module": self.module, "symbol": self.name, "offset": self.offset} | {
             "mangled": mangled

@@ -4,8 +4,8 @@ import mmap
 import os
 import secrets
 import sys
-import tempfile
 from contextlib import ExitStack
+from tempfile import NamedTemporaryFile
 
 from detlab.core.errors import os_errors
 
@@ -18,12 +18,14 @@ class Ring:
     def __init__(self, hooks: int, stack: ExitStack) -> None:
         self._data = 4 * (_ENTERED + hooks)
         size = self._data + _CAPACITY
+        self.findable = stack.enter_context(ExitStack())
+        """Close this once the agent has the memory, so that no file can be left behind."""
         with os_errors("make", "the memory to share with the target"):
             if sys.platform == "win32":
                 name = f"detlab-{secrets.token_hex(8)}"
                 self._memory = mmap.mmap(-1, size, name)
             else:
-                file = stack.enter_context(tempfile.NamedTemporaryFile(prefix="detlab-"))  # noqa: SIM115
+                file = self.findable.enter_context(NamedTemporaryFile(prefix="detlab-"))  # noqa: SIM115
                 file.write(bytes(size))  # so that a full disk fails here, and not in the target
                 file.flush()
                 name, self._memory = os.path.abspath(file.name), mmap.mmap(file.fileno(), size)

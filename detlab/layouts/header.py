@@ -97,8 +97,9 @@ class Header:
     def _type_named(self, converter: Converter, name: str) -> Cursor:
         unit = converter.unit
         found = [c for c in unit.declared.get(name, ()) if kind_of(c) in RECORDS + TYPEDEFS]
-        if not found:
-            cause = unit.faults[0].error() if unit.faults else f"not with --abi {unit.abi}"
+        if not found or name in unit.supplied:
+            near = [fault for fault in unit.faults if name in unit.line(fault)] or unit.faults
+            cause = near[0].error() if near else "it may be under a condition that needs -D"
             raise InputError(f"{self._path.name} does not define {name!r}: {cause}")
         for cursor in found:
             converter.require_sound(cursor)

@@ -1,5 +1,6 @@
 """Reads `--layout`, and binds its structs to guards and regions."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -51,6 +52,13 @@ class LayoutFile:
         elif (start := header_line(lines := (text := header_text(source)).splitlines())) is None:
             header = Header(source.path, text, options)
             self._structs, self._laid_out = header.type_names(abis), partial(header.structs, abis)
+            # One that is written there and yet not defined gets libclang's reason.
+            known = {own.rpartition("::")[2] for own in self._structs}.union(self._structs)
+            self._structs += [
+                struct
+                for struct in set(bind.values()) - known
+                if re.search(rf"(struct|class|union|}})\s*\b{re.escape(struct)}\b", text)
+            ]
         else:
             types, table = read_table(lines, start, source.name)
             big = abis[0] not in USUAL and Header(source.path, "", {}).big_endian(abis[0])

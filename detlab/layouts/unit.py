@@ -22,10 +22,11 @@ _PARSE_OPTIONS = 0x200 | cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
 _FLAGS = """
     -nostdinc -ferror-limit=0 -fno-spell-checking -fms-extensions -Wundef -Wno-c++11-narrowing
     -Werror=ignored-pragmas -Werror=unknown-attributes -Werror=implicit-int
+    -Werror=missing-declarations
     -D__cppobj= -D__hidden= -D__hex= -D__dec= -D__bitmask= -D__noreturn=
 """.split()  # noqa: SIM905
 _LANGUAGE_FLAGS = {
-    "c": ["-xc", "-std=gnu17", "-Werror=missing-declarations"],
+    "c": ["-xc", "-std=gnu17"],
     "c++": ["-xc++", "-std=gnu++20", "-fno-access-control"],
 }
 _PACK_HEADERS = {f"pshpack{n}.h": f"#pragma pack(push, {n})\n" for n in (1, 2, 4, 8)}
@@ -49,7 +50,7 @@ _STD = "template <class T, __SIZE_TYPE__ N> struct array { T elems[N]; };" + "".
 )
 _UNDEFINED_LIMIT = re.compile(r"'\w*(_MAX|_MIN|_BIT|ENDIAN|BYTE_ORDER|WORDSIZE)' is not defined")
 PACKING_MACRO = re.compile(r"\s*[A-Z_]*PACK(ED)?(?![A-Za-z])")
-_ONLY_CPP = re.compile(r"\s*(using|namespace|template|class|virtual)\b\s*[\w<]")
+_ONLY_CPP = re.compile(r"\s*((using|namespace|template|class|virtual)\b\s*[\w<]|struct \w+\s*:)")
 _CPP_KEYWORD = re.compile(r"bool|true|false|w?char\d*_t|alignas|static_assert")
 # Projects give these names other sizes, as a header that was not found may have done.
 _OFTEN_REDEFINED = ("BOOL", "word", "sword", "ulong")
@@ -82,7 +83,7 @@ class Unit:
         self, path: Path, text: str, abi: str, language: str, flags: Sequence[str], prelude: str
     ) -> None:
         self.language, self.abi = language, abi
-        self._path, self._text, self._supplied = str(path), text, {"": prelude}
+        self._path, self._text, self.supplied = str(path), text, {"": prelude}
         self._own = path.parent / ".detlab"
         target = TARGETS.get(abi, abi)
         self._flags = ["-target", target, *_FLAGS, *_LANGUAGE_FLAGS[language], *flags]
@@ -95,10 +96,10 @@ class Unit:
             self.faults = sorted(self._faults())
             if passes == _MOST_PASSES or not (more := self._wanted()):
                 break
-            self._supplied |= more
+            self.supplied |= more
 
     def _parsed(self, more: str) -> Any:
-        prelude = "\n".join(self._supplied.values())
+        prelude = "\n".join(self.supplied.values())
         own = {**_PACK_HEADERS, "prelude.h": f"{prelude}\n{_TARGET_FACTS}"}
         files = [(str(self._own / name), text) for name, text in own.items()]
         try:
@@ -107,7 +108,7 @@ class Unit:
             )
         except cindex.TranslationUnitLoadError:
             raise UsageError(
-                f"libclang cannot read {Path(self._path).name} with --abi {self.abi}"
+                f"libclang cannot read {Path(self._path).name} for the target {self.abi!r}"
             ) from None
 
     def content(self, file: str) -> bytes:
@@ -162,7 +163,7 @@ class Unit:
                 wanted[f"std::{lacking[2]}"] = f"namespace std {{ {head} struct {lacking[2]}; }}"
             elif self.language == "c++" and "undeclared identifier 'std'" in fault.message:
                 wanted["std"] = f"namespace std {{ {_STD} }}"
-        return {name: text for name, text in wanted.items() if name not in self._supplied}
+        return {name: text for name, text in wanted.items() if name not in self.supplied}
 
     @property
     def big_endian(self) -> bool:
@@ -185,7 +186,7 @@ class Unit:
         return [
             name
             for name, cursors in self.declared.items()
-            if any(kind_of(c) in RECORDS + TYPEDEFS for c in cursors) and name not in self._supplied
+            if any(kind_of(c) in RECORDS + TYPEDEFS for c in cursors) and name not in self.supplied
         ]
 
     def evaluate(self, expressions: Sequence[tuple[str, str]]) -> list[int | None]:
@@ -197,9 +198,14 @@ class Unit:
         tu, first = self._parsed("\n;\n" + "\n".join(lines)), self._text.count("\n") + 3
         faults = (fault_at(found, "") for found in tu.diagnostics if found.severity >= found.Error)
         failed = {fault.line - first for fault in faults if fault.file == self._path}
-        found = _index(tu.cursor)
-        values = (found.get(f"detlab_probe{i}::value") for i in range(len(expressions)))
-        return [v[0].enum_value if v and i not in failed else None for i, v in enumerate(values)]
+        values = {
+            space.spelling: cursor.enum_value
+            for space in list(tu.cursor.get_children())[-len(expressions) :]
+            for cursor in space.walk_preorder()
+            if kind_of(cursor) == Kind.ENUM_CONSTANT_DECL
+        }
+        names = (None if i in failed else f"detlab_probe{i}" for i in range(len(expressions)))
+        return list(map(values.get, names))
 
 
 def _index(root: Cursor) -> dict[str, list[Cursor]]:
@@ -213,8 +219,6 @@ def _index(root: Cursor) -> dict[str, list[Cursor]]:
                 visit(cursor, scope)
             elif kind == Kind.NAMESPACE and name != "std":
                 visit(cursor, f"{scope}{name}::" if name else scope)
-            elif kind == Kind.ENUM_DECL and scope.startswith("detlab_probe"):
-                visit(cursor, scope)
             elif "(" not in name and (kind not in RECORDS or cursor.is_definition()):
                 found[unflattened(scope + name)].append(cursor)
                 if kind in RECORDS and name:

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -109,7 +110,9 @@ def test_a_python_port_is_replayed(game, tmp_path):
 
 def test_a_shared_library_is_replayed(build, golden, tmp_path):
     def replayed(*flags):
-        port = dl.native_port(golden, build("game.c", "-shared", "-fPIC", *flags), header=HEADER)
+        # Always at one path, as when a port is rebuilt during a notebook's session.
+        library = shutil.copy(build("game.c", "-shared", "-fPIC", *flags), tmp_path / "port.so")
+        port = dl.native_port(golden, library, header=HEADER)
         return dl.replay(golden, dl.record.write_impl(golden, tmp_path / "impl.jsonl", port))
 
     right = replayed()

@@ -43,7 +43,7 @@ def test_no_ending_loses_a_call(build, tmp_path, bits, how, calls, ended, code):
     assert (run.ended[: len(ended)], run.exit_code) == (ended, code)
     assert [call["call_id"] for call in calls_in(run.output)] == list(range(calls))
     assert dl.read_trace(run).meta["ended"] == run.ended
-    assert ("1 call of fall never returned" in repr(run)) == (how == "fall")
+    assert ("1 call of fall had not returned" in repr(run)) == (how == "fall")
 
 
 def test_threads_outrun_the_shared_memory_and_lose_nothing(build, tmp_path):
