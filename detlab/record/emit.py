@@ -5,6 +5,7 @@ import enum
 import hashlib
 import json
 import math
+import mmap
 import re
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
@@ -90,10 +91,10 @@ def declared(tag: str | None, value: Any) -> str | None:
         fits = low <= value < high
     elif kind is float:
         fits = tag in ("f32", "f64")
-    elif kind is bytes:
-        fits = tag in ("str", "wstr")
+    elif kind in (bytes, str):
+        fits = tag == "wstr" or (tag == "str" and (kind is bytes or _is_narrow(value)))
     else:
-        fits = (kind is str and tag == "wstr") or (value is None and tag == "ptr")
+        fits = value is None and tag == "ptr"
     return scalar(tag, value) if tag and fits else None
 
 
@@ -106,6 +107,16 @@ def tag_of(ctype: Any) -> str | None:
         return f"{'i' if code.islower() else 'u'}{8 * ctypes.sizeof(ctype)}"
     texts = {"c": "str", "z": "str", "u": "wstr", "Z": "wstr"}
     return ({"f": "f32", "d": "f64", "g": "f64", "?": "bool", "P": "ptr"} | texts).get(code)
+
+
+def _is_narrow(text: str) -> bool:
+    return text.isascii() or max(text) <= "\xff"
+
+
+def _string(text: str) -> str:
+    if _is_narrow(text):
+        return f'{{"t":"str","v":{quote(text)},"cls":"str"}}'
+    return scalar("wstr", text)
 
 
 def _integer(value: int) -> str:
@@ -141,7 +152,7 @@ def leaf_encoder(kind: Any) -> Callable[[Any], str] | None:
     if among(np.longdouble):
         return _long_double
     if among(np.timedelta64, np.datetime64):
-        return lambda value: scalar("str", str(value))
+        return lambda value: with_key(scalar("str", str(value)), "cls", kind.__name__)
     if among(np.integer, np.floating):
         dtype = np.dtype(kind)
         bits = max(8 * dtype.itemsize, 32) if dtype.kind == "f" else 8 * dtype.itemsize
@@ -151,13 +162,13 @@ def leaf_encoder(kind: Any) -> Callable[[Any], str] | None:
     if among(float):
         return lambda value: scalar("f64", value)
     if among(str):
-        return lambda value: scalar("str" if max(value, default="") <= "\xff" else "wstr", value)
-    if among(bytes, bytearray, memoryview, ctypes.Union) or kind.__module__ in ("array", "mmap"):
+        return _string
+    if among(bytes, bytearray, memoryview, mmap.mmap):
         return blob
     if among(*POINTERS):
         return lambda value: scalar("ptr", ctypes.cast(value, ctypes.c_void_p).value)
     if among(ctypes.c_longdouble):
         return lambda value: _long_double(np.frombuffer(value, np.longdouble)[0])
     if among(np.random.Generator):
-        return lambda value: scalar("str", json.dumps(value.bit_generator.state, default=list))
+        return lambda value: _string(json.dumps(value.bit_generator.state, default=list))
     return None

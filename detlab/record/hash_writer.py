@@ -10,18 +10,18 @@ import numpy as np
 
 from detlab.core.errors import UsageError, os_errors
 from detlab.core.source import PathLike
-from detlab.record.memory import CTYPES, pointee
+from detlab.record.memory import pointee
 from detlab.record.values import Classes, Encoder
 
-_PLAIN_DICT = ',"cls":"dict"'
+_PLAIN_CLASS = re.compile(',"cls":"(?:dict|list|set|str)"')
 _ENCODER = Encoder()
 
 
 def digest(state: Any, encoder: Encoder = _ENCODER) -> str:
     """16 hex digits. An integer is taken as the hash itself, and any other state is hashed."""
     state = pointee(state)
-    # An enum member or a masked array is more than its number or its bytes.
-    bare = not getattr(state, "__dict__", None) or isinstance(state, CTYPES)
+    # With attributes, as an enum member or a masked array has, it is more than its number or bytes.
+    bare = not getattr(state, "__dict__", None)
     if bare and isinstance(state, int | np.integer) and not isinstance(state, np.timedelta64):
         if not -(2**63) <= int(state) < 2**64:
             raise UsageError("a hash must fit in 64 bits; pass its bytes to have it hashed")
@@ -33,8 +33,8 @@ def digest(state: Any, encoder: Encoder = _ENCODER) -> str:
         whole = bare and not refers
     except (TypeError, ValueError):
         whole = False
-    # A dict of text keys needs no mark to differ from the others, so its hash has none.
-    data = view.tobytes() if whole else encoder.typed(state).replace(_PLAIN_DICT, "").encode()
+    # In a hash, plain data needs no class to differ from the values that have one.
+    data = view.tobytes() if whole else _PLAIN_CLASS.sub("", encoder.typed(state)).encode()
     return hashlib.blake2b(data, digest_size=8).hexdigest()
 
 

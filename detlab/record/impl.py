@@ -1,5 +1,6 @@
 """Runs reimplementations over a golden trace's inputs, to make the IMPL file of a replay."""
 
+import array
 import ast
 import ctypes
 import json
@@ -113,6 +114,8 @@ class _Replay:
                 self._typed_like(models[min(i, len(models) - 1)], v) for i, v in enumerate(value)
             )
             return emit.container(tag, typed, subclass_name(value, walk))
+        if tag == "bytes" and isinstance(value, array.array):
+            return emit.blob(value)
         if tag == "json":
             return f'{{"t":"json","v":{json.dumps(value, allow_nan=False, separators=(",", ":"))}}}'
         return self._encoder.typed(value, tag, self._spare)

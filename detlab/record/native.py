@@ -24,7 +24,9 @@ def array(value: Any, walk: Walk) -> str:
     if not value.ndim:
         return walk.text(value[()])
     if value.dtype.hasobject or value.size <= _MOST_ELEMENTS:
-        return emit.container("list", [walk.text(member) for member in np.asarray(value)])
+        # With no member, only the class can show the shape.
+        cls = "list" if len(value) or value.ndim == 1 else f"array{value.shape}"
+        return emit.container("list", [walk.text(member) for member in np.asarray(value)], cls)
     fields = {"dtype": str(value.dtype), "shape": value.shape, "data": value.tobytes()}
     return walk.record(fields.items())
 
@@ -61,5 +63,5 @@ def ctypes_array(kind: Any) -> Encode:
         return lambda value, walk: array(np.frombuffer(value, np.longdouble), walk)
     tag = emit.tag_of(kind._type_)
     return lambda value, walk: emit.container(
-        "list", [emit.declared(tag, member) or walk.flat.text(member) for member in value]
+        "list", [emit.declared(tag, member) or walk.flat.text(member) for member in value], "list"
     )

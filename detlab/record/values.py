@@ -4,6 +4,7 @@ A value is written as a tree. One whose shared references would blow that up, or
 is written as a graph: its objects in a list, each once, and references to their positions.
 """
 
+import array
 import ctypes
 import dataclasses
 import enum
@@ -11,7 +12,7 @@ import hashlib
 import math
 import random
 import sys
-from collections import OrderedDict, deque
+from collections import OrderedDict, UserDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from types import BuiltinFunctionType, SimpleNamespace
 from typing import Any
@@ -175,18 +176,32 @@ class _Graph(Walk):
 
 @emit.per_type
 def _encoder(kind: Any) -> Encode:
+    if issubclass(kind, enum.Enum):
+        return _enum
+    if issubclass(kind, random.Random):
+        return _twister
+    if (content := _content_encoder(kind)) is None:
+        return _plain_object
+    # A library's own attributes are how it keeps the content.
+    own = _is_standard(kind) and issubclass(kind, Mapping) and kind not in (OrderedDict, UserDict)
+    if own or kind.__module__.partition(".")[0] in ("builtins", "numpy"):
+        return content
+    return _with_attributes(content)
+
+
+def _content_encoder(kind: Any) -> Encode | None:
+    """For a type whose instances hold something other than attributes."""
+
     def among(*bases: Any) -> bool:
         return issubclass(kind, bases)
 
-    if among(enum.Enum):
-        return _enum
     if among(*emit.BUILT_IN):
         leaf: Any = emit.leaf_encoder(next(filter(among, emit.BUILT_IN)))
-        return _with_attributes(lambda value, _: leaf(value))
+        return lambda value, _: leaf(value)
     if among(np.ndarray):
-        return (
-            native.array if kind.__module__.startswith("numpy") else _with_attributes(native.array)
-        )
+        return native.array
+    if among(array.array):
+        return lambda value, walk: native.array(np.array(value), walk)
     if among(np.void):
         return lambda v, walk: (
             walk.record((n, v[n]) for n in v.dtype.names) if v.dtype.names else emit.blob(v)
@@ -198,25 +213,27 @@ def _encoder(kind: Any) -> Encode:
         return lambda value, walk: emit.declared(tag, value.value) or walk.text(value.value)
     if among(ctypes.Structure):
         return native.structure(kind)
+    if among(ctypes.Union):
+        return lambda value, _: emit.blob(value)
     if among(ctypes.Array):
         return native.ctypes_array(kind)
-    if among(random.Random):
-        return _twister
     if among(np.random.RandomState):
         return lambda value, walk: walk.record(value.get_state(legacy=False).items())
     if among(tuple) and hasattr(kind, "_fields"):
-        return _with_attributes(lambda v, walk: walk.record(v._asdict().items(), walk.name_of(v)))
+        return lambda v, walk: walk.record(v._asdict().items(), walk.name_of(v))
     if among(OrderedDict):
-        return _with_attributes(lambda value, walk: _sequence(value, walk, value.items()))
+        return lambda v, walk: emit.container("list", map(walk.text, v.items()), walk.name_of(v))
     if among(Mapping):
-        return _with_attributes(_mapping) if among(dict) else _mapping
+        return _mapping
     if among(list, tuple, deque):
-        return _with_attributes(lambda value, walk: _sequence(value, walk, value))
-    if among(set, frozenset):
-        return _with_attributes(
-            lambda v, walk: emit.container("set", walk.unordered(v), subclass_name(v, walk))
+        return lambda v, walk: emit.container(
+            "list", [walk.text(member) for member in v], subclass_name(v, walk) or "list"
         )
-    return _plain_object
+    if among(set, frozenset):
+        return lambda v, walk: emit.container(
+            "set", walk.unordered(v), subclass_name(v, walk) or "set"
+        )
+    return None
 
 
 @emit.per_type
@@ -229,10 +246,6 @@ def _is_standard(kind: Any) -> bool:
 def subclass_name(value: Any, walk: Walk) -> str | None:
     """The name of a container's class, unless it is one of Python's own."""
     return None if _is_standard(type(value)) else walk.name_of(value)
-
-
-def _sequence(value: Any, walk: Walk, members: Iterable[Any]) -> str:
-    return emit.container("list", [walk.text(m) for m in members], subclass_name(value, walk))
 
 
 def _enum(value: enum.Enum, walk: Walk) -> str:
@@ -257,11 +270,20 @@ def _attributes(value: Any) -> dict[str, Any]:
     return {**(own or {}), **(slots or {})}
 
 
+def _backs(attribute: Any, value: Any) -> bool:
+    """Whether it is the dict that holds a mapping's items, as a `UserDict`'s `data` does."""
+    if type(attribute) is not dict or isinstance(value, dict) or not isinstance(value, Mapping):
+        return False
+    return len(attribute) == len(value) and all(
+        key in attribute and attribute[key] is member for key, member in value.items()
+    )
+
+
 def _with_attributes(encode: Encode) -> Encode:
-    """A subclass may hold more than its base's members or value."""
+    """An instance may hold more than its members or value."""
 
     def encoded(value: Any, walk: Walk) -> str:
-        if type(value).__module__ == "builtins" or not (more := _attributes(value)):
+        if not (more := {n: a for n, a in _attributes(value).items() if not _backs(a, value)}):
             return encode(value, walk)
         parts = [("members", encode(value, walk)), ("attributes", walk.record(more.items()))]
         return emit.record(parts, walk.name_of(value))

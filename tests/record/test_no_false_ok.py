@@ -1,3 +1,4 @@
+import array
 import collections
 import ctypes
 import dataclasses
@@ -54,7 +55,38 @@ def in_units(base, make):
     return values
 
 
+class Table(collections.abc.Mapping):
+    def __init__(self, **items):
+        self.held = items
+
+    def __getitem__(self, key):
+        return self.held[key]
+
+    def __iter__(self):
+        return iter(self.held)
+
+    def __len__(self):
+        return len(self.held)
+
+
+def with_fields(base):
+    return type("Word", (base,), {"_fields_": [("n", ctypes.c_int)]})
+
+
 UNLIKE = [
+    *(in_units(with_fields(b), lambda kind: kind(1)) for b in (ctypes.Structure, ctypes.Union)),
+    *(in_units(base, lambda kind: kind(n=1)) for base in (collections.UserDict, Table)),
+    in_units(ctypes.c_int * 2, lambda kind: kind(1)),
+    in_units(ctypes.c_int, lambda kind: kind(1)),
+    in_units(array.array, lambda kind: kind("B", [1])),
+    ([array.array("i", [0])], [array.array("f", [0])]),
+    ([array.array("b", [-1])], [array.array("B", [255])]),
+    ([np.zeros((0, 3))], [np.zeros((0, 4))]),
+    ("ONE", enum.Enum("Count", {"ONE": "one"}).ONE),
+    ("2020-01-02", np.datetime64("2020-01-02")),
+    ([("a", 1)], collections.OrderedDict(a=1)),
+    ([3], type("Hand", (list,), {})([3])),
+    ({3}, type("Hand", (set,), {})([3])),
     *(in_units(base, lambda kind: kind(1)) for base in (int, float, str, bytearray)),
     in_units(np.ndarray, np.zeros(2).view),
     (Attack(3), Heal(3)),
@@ -88,6 +120,28 @@ def test_unlike_values_differ_however_they_are_checked(tmp_path, a, b):
         impl = record.write_impl(golden, tmp_path / "impl.jsonl", {"H": lambda _, ours=ours: ours})
         assert dl.replay(golden, impl).result == result
     assert digest(a) != digest(b)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ([1], (1,)),
+        ([1], np.array([1])),
+        (array.array("i", [1]), (ctypes.c_int * 1)(1)),
+        (array.array("B", [1]), b"\1"),
+        (collections.UserDict(n=[1]), {"n": [1]}),
+        (collections.ChainMap({"n": 1}), {"n": 1}),
+    ],
+)
+def test_standard_containers_stand_for_each_other(tmp_path, a, b):
+    assert compared(tmp_path, lambda: a, lambda: b).ok and digest([a]) == digest([b])
+
+
+def test_a_replayed_port_may_hand_back_the_plain_form_of_a_value(tmp_path):
+    state = [enum.Enum("Count", {"ONE": "one"}).ONE, collections.OrderedDict(a=1), np.zeros((0, 3))]
+    with record.Recorder(golden := tmp_path / "golden.jsonl", mode="trace") as log:
+        log.hook("H", lambda: None, coverage=ALL, regions=lambda: {"state": state})()
+    assert dl.replay(golden, record.write_impl(golden, tmp_path / "i", {"H": lambda _: None})).ok
 
 
 def test_a_port_says_which_of_its_classes_stands_for_which(tmp_path):
