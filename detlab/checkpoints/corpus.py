@@ -305,13 +305,15 @@ class CorpusComparison(schema.Finished):
         if (state := self._earliest["first_state_step"]) not in (None, self.first_diff_step):
             parts.append(f"the state hash differs from step {state}")
         parts.append(f"{differing:,} of {count(len(scenarios), 'scenario')} differ")
+        if self.unread:
+            parts.append(f"not checked: {count(len(self.unread), 'other differing file')}")
         sampled = defaultdict(list)
         for row in self._built["steps"].to_pylist():
             if row["series"] == str(STATES) and row["state"] != "unchecked":
                 sampled[row["scenario"]].append(row["step"])
         unchecked = ["anything that the goldens do not pin"]
         if self.unread:
-            unchecked.insert(0, f"files that are not JSON, and differ: {listing(self.unread)}")
+            unchecked.insert(0, f"files that are not JSON, and differ: {listing(self.unread, 40)}")
         if between := sum(steps[-1] - steps[0] + 1 - len(steps) for steps in sampled.values()):
             unchecked.insert(0, f"the state at {count(between, 'step')} between samples")
         if stepless := [row["scenario"] for row in scenarios if _has_no_step(row)]:
@@ -331,7 +333,7 @@ class CorpusComparison(schema.Finished):
                 row["scenario"], "failure" if row["diffs"] else None, count(row["diffs"], "diff")
             )
             for row in self._scenarios
-        ]
+        ] + [Case(name, "skipped", "differs, but is not JSON") for name in self.unread]
 
     def _details(self, max_diffs: int) -> dict[str, Any]:
         diffs = self._built["diffs"]

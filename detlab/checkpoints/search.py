@@ -1,7 +1,7 @@
 """Finds the step at which two simulations part, with few hashes."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -56,15 +56,10 @@ def _hash_after(simulation: Simulation, actions: Sequence[Any], start: int, stop
         return _Raised(where, error)
     if found is None:
         raise UsageError("hash() gave None, which would agree with anything")
-    # The simulation may go on to change a container that it gave.
-    mutable = isinstance(found, list | dict | set | bytearray)
-    return (
-        found.tobytes().hex()
-        if isinstance(found, np.ndarray)
-        else copy.deepcopy(found)
-        if mutable
-        else found
-    )
+    # The simulation may go on to change a buffer or a container that it gave.
+    if isinstance(found, np.ndarray | memoryview):
+        return found.tobytes().hex()
+    return found if isinstance(found, Hashable) else copy.deepcopy(found)
 
 
 class _Side:
@@ -164,7 +159,7 @@ def bisect(
     parted = None if unstable else _search(sides, agree, probes, full_scan)
     parts, left_out = ({}, []) if parted is None else _across(sides, parted, probes[parted])
     if parted is None and not unstable:
-        ends = _across(sides, end, probes[end])[0]
+        ends, left_out = _across(sides, end, probes[end])
         parts = {name: part for name, part in ends.items() if part.result == "DIVERGED"}
     for side in sides:
         side.rewind(side.start)

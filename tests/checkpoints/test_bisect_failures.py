@@ -1,3 +1,5 @@
+import array
+
 import pytest
 
 import detlab as dl
@@ -61,3 +63,20 @@ def test_two_factories_must_not_give_one_object():
     shared = Shared()
     with pytest.raises(dl.UsageError, match="one object"):
         dl.bisect(lambda: shared, lambda: shared, ACTIONS, full_scan=True)
+
+
+@pytest.mark.parametrize("view", [memoryview, lambda buffer: buffer])
+def test_a_hash_in_a_buffer_that_both_sides_reuse_is_copied(view):
+    buffer = array.array("q", [0])
+
+    class Native(Adder):
+        def hash(self):
+            buffer[0] = self.total
+            return view(buffer)
+
+    assert dl.bisect(Native, Native, [1, 2, 3], [1, 5, 0], full_scan=True).step == 1
+
+
+def test_final_states_that_could_not_be_compared_are_named():
+    mute = failing(Adder, "export", lambda _: True)
+    assert "the snapshots: 'boom'" in repr(dl.bisect(mute, mute, [1], full_scan=True))

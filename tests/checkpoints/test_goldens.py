@@ -73,3 +73,5 @@ def test_files_that_differ_and_are_not_json_are_named(folders):
         (folder / "run.log").write_text(folder.name)
     c = dl.compare_corpus(*folders)
     assert c.unread == ["run.log"] and "run.log" in repr(c)
+    assert "not checked: 1 other differing file" in c.summary().headline
+    assert [case[:2] for case in c.cases()[1:]] == [("run.log", "skipped")]
