@@ -27,6 +27,7 @@ from detlab.hashes.ticks import Ticks, compact
 from detlab.io.files import Chunk, chunk_bytes
 
 COMBINED_MARKER = b"@@DETCHK-RUN-"
+_COMMENT = re.compile(rb"#[^\r\n]*")
 _LOWER_CASE = 0x20
 _TICK_DIGITS = {10: 19, 16: 16}
 DIFF_WOULD_TAKE_IT = "detlab diff compares any two logs or tables"
@@ -43,8 +44,9 @@ class Block:
     skipped: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     """The lines that are neither data nor ignored."""
     skipped_text: bytes = b""
-    has_comments: bool = False
-    """Whether anything but blank lines and the header was ignored."""
+    comments: bytes = b""
+    has_rules: bool = False
+    """Whether a line of dashes or empty cells was ignored."""
     unmatched: int = 0
     """How many lines a pattern left out."""
     fault: tuple[int, str] | None = None
@@ -144,13 +146,13 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
     offsets, shapes = _by_shape(data)
     total = len(offsets) - 1
     layouts, doubtful, skipped = [], np.ones(total, bool), np.ones(total, bool)
-    has_comments = False
+    has_comments = has_rules = False
     for shape, lines in shapes:
         has_comments |= b"#" in shape
         if len(shape) <= LONGEST_DATA_LINE and (cells := _cells(shape, dialect)):
             layouts.append((cells, lines))
         elif IGNORED.fullmatch(shape):
-            has_comments |= not shape.isspace()
+            has_rules |= not shape.isspace()
             doubtful[lines] = skipped[lines] = False
         else:
             doubtful[lines] = _needs_a_closer_look(shape, dialect)
@@ -173,7 +175,9 @@ def parse_block(chunk: Chunk, dialect: Dialect) -> Block:
         is_data[lines] = valid
     channels = [Channel.from_digits(h, min(w), max(w)) for h, w in zip(hashes, widths, strict=True)]
     block = Block(ticks, channels, range(total), total, len(whole))
-    block.tail, block.has_comments = whole[end:], has_comments
+    block.tail, block.has_rules = whole[end:], has_rules
+    if has_comments:
+        block.comments = b"".join(_COMMENT.findall(data))
     if is_data.all():
         block.ticks = compact(ticks)
         return block

@@ -273,7 +273,9 @@ def sniff(text: bytes, name: str, wanted: Sequence[str] | None, base: int) -> Di
 
 
 def _could_be_data(labels: list[str], rows: list[list[bytes]]) -> bool:
-    """Whether a supposed header ends in a hash, or starts with a tick."""
+    """Whether a supposed header gives a value, ends in a hash, or starts with a tick."""
+    if any(re.search("=-?(?:0[xX])?[0-9a-fA-F]+$", label) for label in labels):
+        return True
     last = labels[-1].encode()
     as_wide = rows and len(rows[0][-1]) == len(last) >= NARROWEST_HASH
     if as_wide and HASH.fullmatch(last) and not last.isalpha():

@@ -1,5 +1,6 @@
 """Where a run's rows stood in its file, and the lines between them, so that both can be quoted."""
 
+import hashlib
 from bisect import bisect_right
 from functools import cached_property
 from typing import NamedTuple
@@ -49,7 +50,9 @@ class _Piece(NamedTuple):
 class Origin:
     def __init__(self) -> None:
         self.rows = 0
-        self.has_comments = False
+        self.has_rules = False
+        self.comments_digest = ""
+        self._comments = hashlib.sha256()
         self.order: Array | None = None
         """If the rows were sorted by tick, the row of the file that each came from."""
         self.hash_like: Array = np.zeros(0, np.int64)
@@ -62,7 +65,10 @@ class Origin:
         if len(block.ticks):
             self._pieces.append(_Piece(self.rows, first_line, block.lines, chunk))
         self.rows += len(block.ticks)
-        self.has_comments |= block.has_comments
+        self.has_rules |= block.has_rules
+        if block.comments:
+            self._comments.update(block.comments)
+            self.comments_digest = self._comments.hexdigest()
         self._skipped_numbers.append(first_line + block.skipped)
         self._skipped_texts.append(block.skipped_text)
 

@@ -78,6 +78,7 @@ class Reader:
             origin := gathered.origin,
             headed=isinstance(rules, Pattern) or rules.header is not None,
             cut_off_line=cut_off_line,
+            comments_digest=origin.comments_digest,
             # A pattern does not match the lines that --skip emptied.
             left_out=gathered.unmatched or self._skipper.count,
         )

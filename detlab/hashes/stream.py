@@ -35,6 +35,8 @@ class Stream:
     skipped_digest: str = ""
     hash_like_digest: str = ""
     """Of only the skipped lines that may hold a hash."""
+    comments_digest: str = ""
+    """Empty where there is no comment."""
     repeats_dropped: int = 0
     dropped_digests: dict[str, str] = field(default_factory=dict)
     """Of each channel's dropped rows."""

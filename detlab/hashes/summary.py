@@ -106,7 +106,9 @@ def _unread(h: HashComparison) -> Iterator[str]:
         )
     if pair := h.verdict.unlike_skipped:
         a, b = (h.names[run] for run in pair)
-        advice = "" if mostly else " If they hold no state, leave them out with --skip."
+        advice = " If so, pick them with --pattern. If they hold no state, use --skip." * (
+            not mostly
+        )
         yield f"{a} and {b} differ in skipped lines, which may hold hashes.{advice}"
     if pair := h.verdict.unlike_dropped:
         a, b = (h.names[run] for run in pair)
@@ -162,6 +164,8 @@ def _not_checked(h: HashComparison) -> Iterator[str]:
             yield f"{count(run.repeats_dropped, 'earlier value')} of repeated ticks in {name}"
     if len({run.skipped_digest for run in h.streams}) > 1 and not h.verdict.unlike_skipped:
         yield f"the skipped lines differ between the runs; {DIFF_WOULD_TAKE_IT}"
+    if len({run.comments_digest for run in h.streams}) > 1:
+        yield "the # comments, which differ between the runs"
     if h.first_diff_tick is None and len(h.groups) > 1:
         yield "some runs share no tick with each other: see .pairs"
     if h.options["channels"]:

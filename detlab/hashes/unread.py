@@ -21,19 +21,33 @@ from detlab.hashes.stream import Stream
 
 NOT_READ = "not read"
 _HEX = "[0-9a-fA-F]"
+_MIXED = "(?:[0-9][a-fA-F]|[a-fA-F][0-9])"
 _EIGHT_DIGITS_WITH_A_DECIMAL = "|".join(f"[a-fA-F]{{{i}}}[0-9]{_HEX}{{{7 - i}}}" for i in range(8))
+
+_MIXED_WORD = (
+    rf"\b(?:0[xX])?(?:{_HEX}*{_MIXED}{_HEX}{{2,}}|{_HEX}+{_MIXED}{_HEX}|{_HEX}{{2,}}{_MIXED})\b"
+)
 
 
 def _as_wide_as_a_hash(width: int) -> str:
     """An expression for just so many hex digits, both letters and decimal ones among them."""
-    mixed = "(?:[0-9][a-fA-F]|[a-fA-F][0-9])"
-    places = "|".join(f"{_HEX}{{{i}}}{mixed}{_HEX}{{{width - 2 - i}}}" for i in range(width - 1))
+    places = "|".join(f"{_HEX}{{{i}}}{_MIXED}{_HEX}{{{width - 2 - i}}}" for i in range(width - 1))
     return f"(?:^|[^0-9a-fA-F])(?:{places})[^0-9a-fA-F]"
 
 
 def _matching(lines: pa.Array, expression: str) -> Array:
     flags: Array = np.from_dlpack(pc.match_substring_regex(lines, expression).cast(pa.uint8()))
     return flags.view(bool)
+
+
+def _in_a_series(lines: pa.Array, suspect: Array) -> Array:
+    """The lines that recur with other numbers, if one of them is suspect. A title stands once."""
+    if not suspect.any():
+        return suspect
+    outlines = pc.replace_substring_regex(lines, f"[ -]*{_HEX}+", "0")
+    forms = np.from_dlpack(outlines.dictionary_encode().indices)
+    series: Array = (np.bincount(forms) > 1) & (np.bincount(forms, suspect) > 0)
+    return series[forms]
 
 
 def weigh_skipped(stream: Stream, origin: Origin, dialect: Dialect) -> None:
@@ -47,9 +61,12 @@ def weigh_skipped(stream: Stream, origin: Origin, dialect: Dialect) -> None:
         # Titles hold dates and builds. Above the data, a row could be lost only after tick 0.
         could_be_a_row = below | (stream.ticks[0] >= stream.stride)
         hash_like |= could_be_a_row & _matching(lines, _as_wide_as_a_hash(dialect.width))
+    has_digit = _matching(lines, "[0-9]")
+    stream.mostly_skipped = int(np.count_nonzero(has_digit)) > origin.rows
+    if not stream.mostly_skipped:  # then every line counts already
+        hash_like |= _in_a_series(lines, (has_digit & ~below) | _matching(lines, _MIXED_WORD))
     origin.hash_like = np.flatnonzero(hash_like)
     stream.skipped, stream.first_skipped_line = len(lines), int(line_numbers[0])
-    stream.mostly_skipped = int(np.count_nonzero(_matching(lines, "[0-9]"))) > origin.rows
     stream.skipped_digest = hashlib.sha256(origin.skipped.text).hexdigest()
     if len(origin.hash_like):
         text = contents(lines.take(numbers(origin.hash_like)))[0]

@@ -66,6 +66,6 @@ def _are_whole(runs: Sequence[Stream]) -> bool:
     return len(headers) < 2 and all(
         run.origin
         and run.origin.order is None
-        and not (run.origin.has_comments or run.skipped or run.cut_off_line)
+        and not (run.origin.has_rules or run.comments_digest or run.skipped or run.cut_off_line)
         for run in runs
     )

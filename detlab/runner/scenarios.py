@@ -14,7 +14,7 @@ from typing import IO
 from detlab.core.errors import DetlabError, InputError, UsageError, os_errors
 from detlab.core.source import PathLike, Source
 from detlab.core.text import clip, printable
-from detlab.hashes.builds import ScenarioComparison as ScenarioComparison
+from detlab.hashes.builds import ScenarioComparison
 from detlab.hashes.options import ReadOptions
 from detlab.hashes.pattern import Regex
 from detlab.hashes.read import read_files

@@ -89,6 +89,31 @@ def test_titles_and_chatter_may_differ_and_skip_leaves_out_the_rest(pair):
         dl.compare_hashes(a, b, skip="(")
 
 
+@pytest.mark.parametrize("line", ["tick={t} hash={h}", "crc={h} at={t}", "[{t:>3}] sum 0x{h}"])
+@pytest.mark.parametrize("width", [2, 4, 16])
+@pytest.mark.parametrize("wrong", [0, 11])
+def test_hashes_above_a_longer_table_are_no_title(pair, line, width, wrong):
+    table = [f"{t} {7 * t}" for t in range(40)]
+    same, other = ([*rows(range(12), w, line, width), *table] for w in ((), {wrong}))
+    assert dl.compare_hashes(*pair(same, same)).ok
+    h = dl.compare_hashes(*pair(same, other))
+    assert h.result == "INCOMPLETE" and h.lines.line.tolist() == [wrong + 1] * 2
+
+
+def test_short_hashes_below_a_longer_table_count_even_where_they_look_decimal(pair):
+    table = [*(f"{t} {7 * t}" for t in range(40)), "tick=0 hash=9f3a"]
+    files = pair([*table, "tick=1 hash=1234"], [*table, "tick=1 hash=5678"])
+    assert dl.compare_hashes(*files).result == "INCOMPLETE"
+
+
+@pytest.mark.parametrize("line", ["# seed {}", "9 abcd # seed {}"])
+def test_the_summary_says_when_comments_differ(pair, tmp_path, line):
+    for seed in (1, 2):
+        h = dl.compare_hashes(*pair(*([*rows(range(9)), line.format(n)] for n in (1, seed))))
+        loaded = dl.load(h.to_parquet(tmp_path / "export"))
+        assert loaded.ok and ("comments, which differ" in repr(loaded)) == (seed == 2)
+
+
 def test_rows_behind_a_comment_and_a_bare_cr_are_no_part_of_the_comment(pair):
     files = pair(*([*rows(range(5)), "\r".join(["# next", *rows([5, 6], w)])] for w in ((), {6})))
     assert dl.compare_hashes(*files).result == "INCOMPLETE"
