@@ -81,9 +81,6 @@ class Plan:
         declarations = [item.declaration for item in request.items()]
         self.layout = declare(declarations, request.header, self.abi, request.options)
         self._word = 4 if self.abi.endswith("32") else 8
-        self._parameters = {
-            p.name for h in request.hooks for p in h.function.declaration.parameters
-        }
         self.hooks = list(map(self._hook, request.hooks))
         self.hashed = self._hashed() if self.hashing else []
         self.block = bytearray()
@@ -149,7 +146,20 @@ class Plan:
         return [self._global(item, Watch.ONCE) for item in found.values()]
 
     def _is_global(self, item: Item) -> bool:
-        return bool(item.place.module) or item.place.name not in self._parameters
+        """Or else it lies at a parameter."""
+        hooks, name = self.request.hooks, item.place.name
+        named = [
+            p for hook in hooks for p in hook.function.declaration.parameters if p.name == name
+        ]
+        if item.place.module or not named:
+            return True
+        try:
+            is_variable = not self.find(item.place).get("code")
+        except UsageError:
+            return False
+        if is_variable and any(value.type.kind == "pointer" for value in named):
+            raise UsageError(f"{name} is both a global and a parameter: rename the parameter")
+        return is_variable
 
     def _hook(self, hook: Hook) -> HookPlan:
         function = hook.function.declaration
@@ -191,7 +201,7 @@ class Plan:
         """Of the shared ones that lie at a parameter, a hook takes those whose parameter it has."""
         found = []
         for item in (*shared, *own):
-            if not item.place.module and item.place.name in parameters:
+            if not self._is_global(item) and item.place.name in parameters:
                 value, passing = parameters[item.place.name]
                 declared = item.declaration.value or (value if value.target else None)
                 if passing.slots[0].size != self._word or passing.indirect or not declared:

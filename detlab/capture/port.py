@@ -121,7 +121,7 @@ class _Function:
         self._values: dict[str, Value] = {}
         self._globals: dict[str, int] = {}
         for name, region in regions.items():
-            if region.item and region.item.place.name in parameters:
+            if region.item and not (region.address or region.item.place.module):
                 raise UsageError(f"{function.name}: the port needs the whole struct, not {name}")
             raw = Value(name, Type("bytes", region.size, 1))
             value = (region.item.declaration.value or raw) if region.item else parameters[name]

@@ -96,7 +96,7 @@ class Target:
         if place not in self._found:
             with self._errors("read the symbols of"):
                 self._found[place] = self._agent.find(place.for_agent())
-            self._check(place, self._found[place])
+        self._check(place, self._found[place])
         return self._found[place]
 
     def _check(self, place: Place, found: dict[str, Any] | None) -> None:

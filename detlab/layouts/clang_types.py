@@ -33,13 +33,6 @@ REFERENCES = (TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE)
 ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
 
 
-def type_kind(kind: Any) -> Any:
-    try:
-        return kind.kind
-    except ValueError:  # the library has kinds that its Python bindings lack
-        return TypeKind.UNEXPOSED
-
-
 class Converter:
     """Reads only the types that are asked for, and never what a pointer points to."""
 
@@ -68,13 +61,13 @@ class Converter:
         while (declaration := declared.get_declaration()).kind in TYPEDEFS:
             names.append(declaration.spelling)
             declared = declaration.underlying_typedef_type
-        role = _SCALAR.get(type_kind(declared.get_canonical()).name, ("", ""))[1]
+        role = _SCALAR.get(kind_of(declared.get_canonical()).name, ("", ""))[1]
         return role == "char" or any(name in _WIDE_CHARS for name in names)
 
     def resolved(self, kind: Any) -> tuple[Any, list[str]]:
         """A type less its typedefs, which must be sound, and their names."""
         names = []
-        while type_kind(kind) in (TypeKind.ELABORATED, TypeKind.TYPEDEF):
+        while kind_of(kind) in (TypeKind.ELABORATED, TypeKind.TYPEDEF):
             declaration = kind.get_declaration()
             if kind.kind == TypeKind.ELABORATED:
                 kind = kind.get_named_type()
@@ -82,13 +75,13 @@ class Converter:
                 self.require_sound(declaration)
                 names.append(declaration.spelling)
                 kind = declaration.underlying_typedef_type
-        plain = type_kind(kind) in (*ARRAYS, *REFERENCES, TypeKind.POINTER, TypeKind.FUNCTIONPROTO)
+        plain = kind_of(kind) in (*ARRAYS, *REFERENCES, TypeKind.POINTER, TypeKind.FUNCTIONPROTO)
         return kind if plain else kind.get_canonical(), names
 
     def code(self, declared: Any, at: Cursor) -> int:
         """The position in `types` of a type. `at` is the place to blame."""
         kind, names = self.resolved(declared)
-        which, size, align = type_kind(kind), kind.get_size(), declared.get_align()
+        which, size, align = kind_of(kind), kind.get_size(), declared.get_align()
         if which in REFERENCES:
             return self.pointer()
         if which in (TypeKind.RECORD, TypeKind.ENUM):
@@ -206,7 +199,7 @@ def _is_virtual(base: Cursor) -> bool:
 def _class_of(base: Cursor) -> Cursor | None:
     """None where it depends on a template's arguments."""
     kind = base.type.get_canonical()
-    return kind.get_declaration() if type_kind(kind) == TypeKind.RECORD else None
+    return kind.get_declaration() if kind_of(kind) == TypeKind.RECORD else None
 
 
 def _virtual_bases(cursor: Cursor) -> dict[str, Cursor]:

@@ -13,7 +13,7 @@ from clang.cindex import TypeKind
 from detlab.core.errors import InputError, UsageError
 from detlab.core.source import PathLike, Source
 from detlab.core.text import quoted
-from detlab.layouts.clang_types import ARRAYS, REFERENCES, Converter, type_kind
+from detlab.layouts.clang_types import ARRAYS, REFERENCES, Converter
 from detlab.layouts.exports import unflattened, without_this
 from detlab.layouts.header import Header
 from detlab.layouts.layout import Layout, Type
@@ -105,8 +105,9 @@ def declare(
         if found is None:
             continue
         values = [
-            (kind := layout.type_of(f"{i}.{j}"))
-            and Value(name, kind, layout.type_of(f"{i}.{j}*"), found.undefined[j])
+            Value(name, kind, layout.type_of(f"{i}.{j}*"), found.undefined[j])
+            if (kind := layout.type_of(f"{i}.{j}"))
+            else None
             for j, name in enumerate(found.names)
         ]
         item.value, item.parameters = values[0], list(filter(None, values[1:]))
@@ -138,7 +139,7 @@ def _read(
         ]
     for j, (name, declared, is_parameter) in enumerate(parts):
         kind, target, undefined = converter.resolved(declared)[0], None, ""
-        which = type_kind(kind)
+        which = kind_of(kind)
         decays = is_parameter and which in (*ARRAYS, TypeKind.FUNCTIONPROTO)
         if decays:
             codes[f"{i}.{j}"] = converter.pointer()
@@ -160,7 +161,7 @@ def _read(
 
 def _target(converter: Converter, kind: Any, at: Cursor, *, single: bool) -> tuple[int | None, str]:
     """Only a struct is taken to stand alone: an `int *` may as well point to many."""
-    is_record = type_kind(kind.get_canonical()) == TypeKind.RECORD
+    is_record = kind_of(kind.get_canonical()) == TypeKind.RECORD
     if is_record and kind.get_declaration() and kind.get_size() < 0:
         return None, unflattened(kind.spelling)
     if not is_record and not single and not converter.is_text(kind):

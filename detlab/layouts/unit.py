@@ -71,9 +71,9 @@ def fault_at(place: Any, message: str) -> Fault:
     return Fault(at.file.name if at.file else "", at.offset, at.line, message)
 
 
-def kind_of(cursor: Cursor) -> Any:
+def kind_of(cursor_or_type: Any) -> Any:
     try:
-        return cursor.kind
+        return cursor_or_type.kind
     except ValueError:  # the library has kinds that its Python bindings lack
         return Kind.NOT_IMPLEMENTED
 

@@ -142,6 +142,13 @@ def test_a_span_can_lie_at_a_parameter(game, tmp_path):
     assert first["coverage"]["undeclared"] == [{"region": "self", "off": 16, "len": 4}]
 
 
+def test_a_global_is_not_taken_for_a_number_of_the_same_name(game, tmp_path):
+    hooks = ["int roll(int seed)", "void step(void)"]
+    calls = records(dl.capture_trace(game, tmp_path / "a", hook=hooks, region="unsigned seed"))[1]
+    assert {(call["hook"], *call["side"]) for call in calls} == {("roll", "seed"), ("step", "seed")}
+    assert calls[0]["side"]["seed"]["before"]["v"] == 1
+
+
 def test_a_stripped_program_is_hooked_by_offset_and_has_stable_callers(game, tmp_path):
     symbols = subprocess.run(["nm", game], capture_output=True, text=True).stdout
     at = {name: int(address, 16) for address, name in re.findall(r"(\w+) [TD] (\w+)", symbols)}
@@ -216,6 +223,7 @@ def test_a_method_is_found_by_its_name(build, tmp_path):
         (["--hook", "long double roll(int)"], "cannot be passed by value"),
         (["--hook", "int roll(int)", "--region", "double seed"], "the symbol has 4"),
         (["--hook", "int roll(int)", "--guard", "char seed[9000000]"], "seed cannot be read"),
+        (["--hook", "void count(int *world)", "--region", "int world"], "rename the parameter"),
         (["--hook", "int roll(int)", "--tick", "float turn"], "not an integer"),
         (["--hook", "int roll(int)", "--complete", "rol"], "did you mean 'roll'"),
         (["--hook", "int roll(int)", "--hashes", "h.txt"], "--hashes needs --tick"),
