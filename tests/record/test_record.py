@@ -57,18 +57,22 @@ def log(tmp_path):
         (0.1, '{"t":"f64","v":0.10000000000000001}'),
         (np.float32(0.1), '{"t":"f32","v":0.100000001}'),
         (float("-inf"), '{"t":"f64","v":"-inf"}'),
-        (np.timedelta64(3, "s"), '{"t":"str","v":"3 seconds"}'),
+        (np.timedelta64(3, "s"), '{"t":"str","v":"3 seconds","cls":"timedelta64"}'),
         (ctypes.c_longdouble(0.5), '{"t":"f64","v":0.5}'),
         (np.int8(-3), '{"t":"i8","v":-3}'),
         (ctypes.c_uint16(9), '{"t":"u16","v":9}'),
-        ('\b\f\n"\\b\x7f\xe9', r'{"t":"str","v":"\u0008\u000c\n\"\\b\u007f\u00e9"}'),
+        ('\b\f\n"\\b\x7f\xe9', r'{"t":"str","v":"\u0008\u000c\n\"\\b\u007f\u00e9","cls":"str"}'),
         ("\U0001f600", r'{"t":"wstr","v":"\ud83d\ude00"}'),
         (Mood.ANGRY, '{"t":"enum","v":3,"name":"ANGRY","cls":"Mood"}'),
         (
             Point({None}),
-            '{"t":"struct","v":{"x":{"t":"set","v":[{"t":"null","v":null}]}},"cls":"Point"}',
+            '{"t":"struct","v":{"x":{"t":"set","v":[{"t":"null","v":null}],"cls":"set"}},'
+            '"cls":"Point"}',
         ),
-        (np.array([[1]], np.uint32), '{"t":"list","v":[{"t":"list","v":[{"t":"u32","v":1}]}]}'),
+        (
+            np.array([[1]], np.uint32),
+            '{"t":"list","v":[{"t":"list","v":[{"t":"u32","v":1}],"cls":"list"}],"cls":"list"}',
+        ),
         (
             Body(1.5, 2),
             '{"t":"struct","v":{"x":{"t":"f32","v":1.5},"hits":{"t":"u16","v":2},'
