@@ -202,6 +202,20 @@ def test_a_rare_field_that_agreed_long_ago_is_not_taken_for_an_address(compare):
     assert compare("".join(lines), "".join(b) + "end\n").onset["tick"] == 13_500
 
 
+def test_a_long_insertion_without_ticks_is_found(compare):
+    lines = [f"load {n * 7919 % 100_003}\n" for n in range(90_000)]
+    c = compare("".join(lines[:60_000]), "".join(lines[:99] + lines[60_000:] + lines[99:60_000]))
+    assert c.rows.change.value_counts().to_dict() == {"same": 60_000, "only_b": 30_000}
+
+
+def test_lines_of_random_words_keep_their_labels_and_their_quotes(compare):
+    words = np.random.default_rng(1).choice(list("ghijklmnop"), (30_000, 8)).view("U8")[:, 0]
+    a = "".join(f'tick {tick} said="{word} ok" hp: 3\n' for tick, word in enumerate(words))
+    onset = compare(a, a.replace(f'{words[70]} ok" hp: 3', f'{words[70]} ok" hp: 4')).onset
+    assert (onset["tick"], onset["field"]) == (70, "hp")
+    assert not compare(a, a.replace(" ok", "  ok", 1)).ok
+
+
 def test_skip_and_mask_leave_out_only_what_they_match(compare):
     b = LOG.replace("hp=90", "hp=90 @0xbeef") + "saved\n"
     assert not compare(LOG, b, skip="^saved$").ok

@@ -1,6 +1,7 @@
 """Walks along two runs and pairs them a stretch at a time, so that the rest can wait."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,13 +19,21 @@ _FIRST_BYTES, _FEWEST_ROWS, _MOST_ROWS = 1 << 18, 512, 1 << 18
 _COMPARED_BYTES = 1 << 20
 
 
+class Window(NamedTuple):
+    matches: Matches
+    rows_a: int
+    rows_b: int
+    """How many rows of each run the matches settle."""
+    given_up: bool = False
+
+
 class Aligner:
     def __init__(self, a: Run, b: Run, wanted: Wanted, *, in_order: bool) -> None:
         self.a, self.b, self._wanted = a, b, wanted
         self._by_ticks = in_order and a.clock is not None
         self._calls = a.origin == b.origin == "trace"
         self._sorted: tuple[list[int], list[int]] | None = None
-        self._is_lost = False
+        self._widens = True
 
     def stretches(self) -> Iterator[Stretch]:
         a, b, x, y, size = self.a, self.b, 0, 0, _FIRST_BYTES
@@ -35,11 +44,12 @@ class Aligner:
                 x, y = x + same, y + same
                 if x == len(a) or y == len(b):
                     break
-            (i, j), used_a, used_b = self._next(x, y, max(a.lines.rows_in(size), _FEWEST_ROWS))
-            found = Pairing.of((i, j), used_a, used_b)
+            rows_at_once = max(a.lines.rows_in(size), _FEWEST_ROWS)
+            matches, used_a, used_b, given_up = self._next(x, y, rows_at_once)
+            found = Pairing.of(matches, used_a, used_b)
             found.a[found.a != ALONE] += x
             found.b[found.b != ALONE] += y
-            yield Stretch(a, b, found, given_up=self._is_lost)
+            yield Stretch(a, b, found, given_up=given_up)
             x, y, size = x + used_a, y + used_b, min(2 * size, BATCH_BYTES)
         for rows_a in a.batches(np.arange(x, len(a))):
             yield Stretch(a, b, Pairing(rows_a, np.full(len(rows_a), ALONE)))
@@ -83,34 +93,47 @@ class Aligner:
         content = mixed(identity, words.digest(telling & ~is_name))
         return Marks(ticks, mixed(ticks, shape, words.digest(is_sort)), name, identity, content)
 
-    def _next(self, x: int, y: int, size: int) -> tuple[Matches, int, int]:
-        """The pairs of the next window, and how many rows of each run they settle."""
+    def _next(self, x: int, y: int, size: int) -> Window:
+        """Widens the window while nothing in it matches: one run may have a long insertion."""
         self._sorted = self._sorted or sort_fields([self.a, self.b], self._wanted)
-        p, q = in_threads(self._marks, [self.a, self.b], [x, y], [size, size])
-        more_a, more_b = x + len(p) < len(self.a), y + len(q) < len(self.b)
-        if not (more_a or more_b):
-            return pair_window(p, q, calls=self._calls), len(p), len(q)
-        if self._by_ticks and (cut := _whole_ticks(p, q, more_a, more_b)):
-            self._is_lost = False
-            i, j = pair_window(p.take(slice(cut[0])), q.take(slice(cut[1])), calls=self._calls)
-            # If the ticks themselves have shifted, the rows after the last pair have partners yet.
-            is_shifted = len(i) and p.tick[i[-1]] != q.tick[j[-1]] and 8 * len(i) > size
-            return ((i, j), int(i[-1]) + 1, int(j.max()) + 1) if is_shifted else ((i, j), *cut)
+        fallback, most = None, min(_MOST_ROWS, self.a.lines.rows_in(16 * BATCH_BYTES))
+        while True:
+            p, q = in_threads(self._marks, [self.a, self.b], [x, y], [size, size])
+            more_a, more_b = x + len(p) < len(self.a), y + len(q) < len(self.b)
+            if not (more_a or more_b):
+                return Window(pair_window(p, q, calls=self._calls), len(p), len(q))
+            if self._by_ticks and (cut := _whole_ticks(p, q, more_a, more_b)):
+                return self._by_whole_ticks(p.take(slice(cut[0])), q.take(slice(cut[1])), size)
+            i, j = pair_window(p, q, calls=self._calls)
+            if found := _settled((i, j), p.content[i] == q.content[j], size):
+                self._widens = True
+                return found
+            fallback = fallback or _settled((i, j), p.identity[i] == q.identity[j], size)
+            if size >= most or not self._widens:
+                # Widening cost much and found nothing, so it waits until rows agree again.
+                self._widens = False
+                return fallback or Window((i, j), len(p), len(q), given_up=True)
+            size *= 4
+
+    def _by_whole_ticks(self, p: Marks, q: Marks, size: int) -> Window:
         i, j = pair_window(p, q, calls=self._calls)
-        # Near its far edge, a window's alignment is bent by what was cut off.
-        sure = (p.identity[i] == q.identity[j]) & (np.maximum(i, j) < size * 7 // 8)
-        if 16 * np.count_nonzero(sure) >= min(len(p), len(q)) and sure.any():
-            self._is_lost = False
-            steady = np.flatnonzero(sure & ~out_of_order(j) & (np.maximum(i, j) > size // 8))
-            stop_a, stop_b = (
-                (i[steady[-1]] + 1, j[steady[-1]] + 1) if len(steady) else (len(p), len(q))
-            )
-            kept = (i < stop_a) & (j < stop_b)
-            return (i[kept], j[kept]), int(stop_a), int(stop_b)
-        if size < min(_MOST_ROWS, self.a.lines.rows_in(16 * BATCH_BYTES)) and not self._is_lost:
-            return self._next(x, y, size * 4)
-        self._is_lost = True
-        return (i, j), len(p), len(q)
+        # If the ticks themselves have shifted, the rows after the last pair have partners yet.
+        if 8 * len(i) > size and p.tick[i[-1]] != q.tick[j[-1]]:
+            return Window((i, j), int(i[-1]) + 1, int(j.max()) + 1)
+        return Window((i, j), len(p), len(q))
+
+
+def _settled(matches: Matches, is_sure: Array, size: int) -> Window | None:
+    """The window up to its last sure pair. What was cut off bends an alignment near the edge."""
+    i, j = matches
+    reach = np.maximum(i, j)
+    is_sure = is_sure & (reach < size * 7 // 8)
+    steady = np.flatnonzero(is_sure & ~out_of_order(j) & (reach > size // 8))
+    if not len(steady) or 16 * np.count_nonzero(is_sure) < max(len(i), min(size, 64)):
+        return None
+    stop_a, stop_b = int(i[steady[-1]]) + 1, int(j[steady[-1]]) + 1
+    kept = (i < stop_a) & (j < stop_b)
+    return Window((i[kept], j[kept]), stop_a, stop_b)
 
 
 def _whole_ticks(p: Marks, q: Marks, more_a: bool, more_b: bool) -> tuple[int, int] | None:

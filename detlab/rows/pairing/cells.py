@@ -80,7 +80,7 @@ class _Plan(NamedTuple):
     agreed: frozenset[int]
 
 
-@lru_cache(maxsize=1 << 12)
+@lru_cache(maxsize=1 << 10)
 def _plan(x: Form, y: Form, fields: Fields) -> _Plan:
     entries, texts, agreed = [], list[bytes](), set()
 

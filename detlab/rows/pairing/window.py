@@ -10,6 +10,8 @@ from detlab.judge.align import Matches, align
 from detlab.rows.columns import joined_on, lacking, mixed, occurrence
 from detlab.rows.read.clock import NO_TICK
 
+_FEW_ROWS = 12
+
 
 @dataclass
 class Marks(Columns):
@@ -96,7 +98,9 @@ def _cheaper(holder: Matches, rival: Matches, x: Marks, y: Marks, ground: str) -
     (own, alone, renamed, changed), (other, *rivals) = costs(holder), costs(rival)
     alone, renamed, changed = np.subtract(rivals, [alone, renamed, changed])
     if ground == "place":
-        wins = (alone + renamed <= 0) & (alone + changed <= 0)
+        # Among many rows that have nothing to do with each other, some match by chance.
+        is_long = np.bincount(other, minlength=len(alone)) > _FEW_ROWS
+        wins = (alone + renamed / np.where(is_long, 2, 1) <= 0) & (alone + changed <= 0)
     else:
         wins = (renamed <= 0) & (alone + changed < 0) & ((alone <= 0) | (ground == "loose content"))
     i, j = (

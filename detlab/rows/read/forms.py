@@ -6,7 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count
 from threading import Lock
 from typing import Any, NamedTuple
@@ -40,14 +40,18 @@ class Fields:
         self.paths = list(paths) or [Path()]
         self.names = list(map(str, self.paths))
         self._codes, self._lock = {name: code for code, name in enumerate(self.names)}, Lock()
+        self._met: dict[Path, int] = {}
 
     def code(self, path: Path) -> int:
+        if (code := self._met.get(path)) is not None:
+            return code
         with self._lock:
             if (name := str(path)) not in self._codes:
                 self._codes[name] = len(self.paths)
                 self.paths.append(path)
                 self.names.append(name)
-            return self._codes[name]
+            self._met[path] = self._codes[name]
+        return self._met[path]
 
     def codes_of(self, columns: Sequence[str]) -> list[int]:
         return [self.code(Path([name])) for name in columns]
@@ -207,5 +211,6 @@ def _labels(words: Sequence[str], stamped: Sequence[bool]) -> list[str]:
     return names
 
 
+@lru_cache(maxsize=1 << 12)
 def _is_label(word: str) -> bool:
     return any(letter.isalpha() for letter in word) and not _NO_LABEL.fullmatch(word)

@@ -38,6 +38,8 @@ class Layout(Struct, frozen=True):
     has_header: bool = False
     headings: tuple[tuple[str, ...], ...] = ()
     """In a text log, the names for a line that holds as many values and nothing else."""
+    vocabulary: tuple[str, ...] | None = None
+    """In a text log whose lines have too many forms, the only words that are fixed."""
     plain_keys: bool = False
     """The keys of JSON rows are the columns of a table, so a dot in one is no step."""
 

@@ -17,9 +17,10 @@ from detlab.core.arrays import Array, contents, numbers, offsets_of, slices
 from detlab.core.errors import InputError, os_errors
 from detlab.core.source import Source
 from detlab.core.text import storable
-from detlab.io.files import MAX_LINE_BYTES, Chunk, FileRange, chunks
+from detlab.io.files import Chunk, FileRange, chunks
 from detlab.rows.columns import decoded, values_of
 
+MAX_LINE_BYTES = 8 << 20
 _PIECE_BYTES = 1 << 20
 _BATCH_ROWS = 1 << 16
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
@@ -88,7 +89,7 @@ class Lines:
 
 
 def read_lines(source: Source) -> Lines:
-    pieces = chunks(source, max(source.size or 0, _PIECE_BYTES), max_line=MAX_LINE_BYTES)
+    pieces = chunks(source, max(source.size or 0, _PIECE_BYTES))
     data = _bytes_of(pieces)
     if b"\0" in data[:4096].tobytes().rstrip(b"\0\n"):
         raise InputError(f"{source.name} is a binary file, not a table or a text log")
@@ -100,6 +101,9 @@ def read_lines(source: Source) -> Lines:
         if b"\n" not in text[:-1]:
             text = text.replace(b"\r", b"\n")
         offsets, _ = _line_offsets(data := np.frombuffer(text, np.uint8))
+    if len(data) > MAX_LINE_BYTES and (sizes := np.diff(offsets)).max() > MAX_LINE_BYTES:
+        line, limit = sizes.argmax() + 1, MAX_LINE_BYTES >> 20
+        raise InputError(f"{source.name} line {line} is over the limit of {limit} MiB for a row")
     return _without_blanks(Lines(data, offsets))
 
 

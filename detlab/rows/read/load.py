@@ -25,6 +25,9 @@ from detlab.rows.read.lines import Lines, file_headings, files_in, filtered, rea
 from detlab.rows.read.run import Origin, Run
 from detlab.traces.format.detect import trace_role
 
+_MOST_FORMS = 10_000
+_WORD = r"(?<![^\s\"'=])[^\s\"'=0-9]+"
+
 
 @dataclass
 class _Input:
@@ -53,6 +56,9 @@ def load_runs(
         Run(i.source, i.origin, i.lines, i.found.layout, fields, None, i.files, i.singles)
         for i in inputs
     ]
+    if any(map(_has_too_many_forms, runs)):
+        layout = msgspec.structs.replace(runs[0].layout, vocabulary=_common_words(runs))
+        runs = [replace(run, layout=layout) if run.layout.style == "text" else run for run in runs]
     _refuse_unlike(runs)
     return runs, left_out, has_threads
 
@@ -161,6 +167,28 @@ def _reconcile(a: _Input, b: _Input) -> None:
         elif others.has_header > layout.has_header and len(others.columns) == len(layout.columns):
             named = msgspec.structs.replace(layout, columns=others.columns)
             own.found = own.found._replace(layout=named)
+
+
+def _has_too_many_forms(run: Run) -> bool:
+    """Each form costs as much as a few hundred lines, and random words make one of each line."""
+    if run.layout.style != "text":
+        return False
+    _, first = np.unique(run.sample.form, return_index=True)
+    quarter = len(run.sample) // 4 + 1
+    share_of_new = np.count_nonzero(first >= 3 * quarter) / quarter
+    return bool(share_of_new > 0.1 and share_of_new * len(run) > _MOST_FORMS)
+
+
+def _common_words(runs: Sequence[Run]) -> tuple[str, ...]:
+    """The usual labels and the commonest words: few enough that their combinations are few."""
+    lines = [run.lines.shown(row) for run in runs for row in range(run.head_rows)]
+    words, labels = (
+        Counter(word for line in lines for word in set(re.findall(regex, line)))
+        for regex in (_WORD + r"(?![^\s\"'=])", _WORD + r"(?=\s*=|\s+[-+(]?[0-9]|(?<=:)\s)")
+    )
+    found = {word for word, times in words.most_common(10) if 20 * times > len(lines)}
+    found |= {word for word, times in labels.most_common(100) if 400 * times > len(lines)}
+    return tuple(sorted(found))
 
 
 def _refuse_unlike(runs: Sequence[Run]) -> None:

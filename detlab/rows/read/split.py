@@ -1,12 +1,13 @@
 """Finds where the values of many lines start and stop: words, cells or JSON leaves."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detlab.core.arrays import Array, contents, stretches
+from detlab.core.arrays import Array, contents, stretches, strings
 from detlab.rows.columns import values_of
 from detlab.rows.read.lines import Lines
 
@@ -32,6 +33,7 @@ def _byte_classes() -> bytes:
 
 
 _CLASSES = _byte_classes()
+_IS_FREE = bytes(code not in b"\"'= \t\r\n" for code in range(256))
 _IS_BARE = bytes(code not in b'{}[],:" \t\r\n' for code in range(256))
 
 
@@ -69,8 +71,10 @@ def _join_times(data: Array, classes: Array) -> None:
     classes[found] = _WORD | _TIME
 
 
-def split_words(lines: Lines) -> Spans:
+def split_words(lines: Lines, vocabulary: Sequence[str] | None) -> Spans:
     """A word is a value if it has a digit or could be hex, unless it is a label such as `r1=`."""
+    if vocabulary is not None:
+        return _split_free_text(lines, vocabulary)
     data = lines.data
     classes = np.frombuffer(bytearray(data).translate(_CLASSES), np.uint8)
     _join_times(data, classes)
@@ -89,6 +93,14 @@ def split_words(lines: Lines) -> Spans:
     if len(glued := np.flatnonzero(is_name & (has & _LETTER != 0))):
         starts[glued] = stops[glued] - _number_after_label(data, starts[glued], stops[glued])
     return Spans(starts, stops, np.where(has & _TIME, CLOCK, VALUE))
+
+
+def _split_free_text(lines: Lines, vocabulary: Sequence[str]) -> Spans:
+    """All that stands between spaces, quotes and `=` is a value, except these words."""
+    starts, stops = _runs(np.frombuffer(lines.data.tobytes().translate(_IS_FREE), bool))
+    fixed = strings(vocabulary).view(pa.large_binary())
+    is_value = ~values_of(pc.is_in(stretches(lines.data, starts, stops), fixed))
+    return Spans(starts[is_value], stops[is_value])
 
 
 def _number_after_label(data: Array, starts: Array, stops: Array) -> Array:

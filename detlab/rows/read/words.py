@@ -15,7 +15,7 @@ from detlab.rows.read.layout import Layout
 from detlab.rows.read.lines import Lines
 from detlab.rows.read.split import Spans, skeletons, split_cells, split_json, split_words
 
-_MOST_FORMS = 1 << 16
+_REMEMBERED_BYTES = 1 << 22
 _HASHED_BYTES = 256
 _LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
@@ -122,12 +122,13 @@ class Splitter:
     def __init__(self, layout: Layout, fields: Fields) -> None:
         self.layout, self.fields = layout, fields
         self._cells = cells_form(layout.columns, fields)
-        self._forms: dict[bytes, Form | None] = {}
-        self._json_forms: dict[bytes, Form | None] = {}
+        self._bytes = 0
+        self._forms: dict[bytes, Form] = {}
+        self._json_forms: dict[bytes, Form] = {}
 
     def __call__(self, lines: Lines) -> Words:
         if self.layout.style == "text" or not len(lines):
-            return self._by_skeleton(lines, split_words(lines), False)
+            return self._by_skeleton(lines, split_words(lines, self.layout.vocabulary), False)
         if self.layout.style == "json":
             words = self._by_skeleton(lines, split_json(lines), True)
             fits = words.of_forms([form is not self._cells for form in words.forms]) != 0
@@ -154,8 +155,10 @@ class Splitter:
         """A line that should be JSON and is not gets the form of cells, which marks it."""
         known = self._json_forms if as_json else self._forms
         if (form := known.get(skeleton)) is None:
-            if len(known) > _MOST_FORMS:
+            self._bytes += len(skeleton)
+            if self._bytes > _REMEMBERED_BYTES:
                 known.clear()
+                self._bytes = len(skeleton)
             text = skeleton.decode("utf-8", "surrogateescape")
             if as_json:
                 form = json_form(text, self.fields, self.layout.plain_keys) or self._cells
@@ -167,7 +170,7 @@ class Splitter:
     def _with_text(self, words: Words, lines: Lines, fits: Array) -> Words:
         """Adds the lines that are no rows of the table, read as text."""
         odd = lines.take(np.flatnonzero(~fits))
-        text = self._by_skeleton(odd, split_words(odd), False)
+        text = self._by_skeleton(odd, split_words(odd, None), False)
         form, first = np.empty((2, len(lines)), np.int64)
         form[fits], form[~fits] = words.form, text.form + len(words.forms)
         first[fits], first[~fits] = words.first, text.first + len(words.starts)

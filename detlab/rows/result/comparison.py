@@ -26,6 +26,7 @@ from detlab.rows.result.summary import field_cases, rows_summary
 from detlab.rows.result.typed import unquoted
 from detlab.rows.result.verdict import STRETCHES_IN_A_SUMMARY, Verdict, first_verdict
 
+_FIRST_FINDINGS = 50
 _SAID_ALREADY = ("unknown", "missing", "extra")
 _READ_TIME_KEYS = ("ptr", "unordered")
 
@@ -216,22 +217,21 @@ class RowComparison(Comparison):
         rows = ((own.reason, own.what, own.flags) for own in self.verdict.asides)
         return table_from_rows({"reason": str, "what": str, "flags": list}, rows)
 
-    def _findings(self, verdict: Verdict) -> list[Finding]:
+    def _findings(self, verdict: Verdict, most: int | None = None) -> list[Finding]:
         if not len(verdict.failed):
             return []
         context = RowContext(verdict)
-        return find(context.ruling, context)
+        return find(context.ruling, context, most)
 
     @cached_property
     def first_findings(self) -> list[Finding]:
         """Of the rows that the summary covers."""
-        return self._findings(self.summarised)
+        return self._findings(self.summarised, _FIRST_FINDINGS)
 
     @cached_property
     def all_findings(self) -> list[Finding]:
-        return (
-            self.first_findings if self.summarised.extent.is_whole else self._findings(self.verdict)
-        )
+        is_all = self.summarised.extent.is_whole and len(self.first_findings) < _FIRST_FINDINGS
+        return self.first_findings if is_all else self._findings(self.verdict)
 
     @table
     def findings(self) -> pa.Table:

@@ -24,7 +24,7 @@ from detlab.rows.read.lines import Lines
 from detlab.rows.read.run import Run
 from detlab.rows.result.evidence import Evidence, Extent
 
-_LAYOUT = ("style", "separator", "columns", "has_header", "headings", "plain_keys")
+_LAYOUT = ("style", "separator", "columns", "has_header", "headings", "vocabulary", "plain_keys")
 _CLOCK = ("field", "spelling", "head", "example", "trend")
 _CELLS = {"row": "row", "field": "path", "type": "kind", "bits_a": "orig", "bits_b": "ours"}
 
