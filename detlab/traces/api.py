@@ -16,7 +16,7 @@ from detlab.judge.paths import fold
 from detlab.judge.tolerance import Overrides, Tolerance
 from detlab.layouts.options import HeaderOptions
 from detlab.store.folder import is_export
-from detlab.traces.folders import logs_in, subfolders
+from detlab.traces.folders import logs_in, unread_in
 from detlab.traces.format.places import CALL, HOOK
 from detlab.traces.pairing.replay import read_replay
 from detlab.traces.read import evidence
@@ -88,7 +88,7 @@ def compare_trace(
         chosen = _options(options, exports[0].options)
         unchanged = chosen == exports[0].options and not options.get("layout")
         return exports[0] if unchanged else _judged(exports[0].evidence, chosen, options)
-    chosen = _options(options, Options(unread_folders=subfolders((log, *more))))
+    chosen = _options(options, Options(unread_folders=unread_in((log, *more))))
     chosen = _beside(chosen, [*exports.values()], alone=len(exports) == len(given))
     known = [exports.get(i, item) for i, item in enumerate(given)]
     paths = [item for item in known if isinstance(item, str | os.PathLike)]

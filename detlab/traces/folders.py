@@ -25,10 +25,15 @@ def _is_log(path: Path) -> bool:
     )
 
 
-def subfolders(items: Iterable[Any]) -> tuple[str, ...]:
+def unread_in(items: Iterable[Any]) -> tuple[str, ...]:
+    """The subfolders and the hidden logs of the folders among these inputs."""
     paths = (Path(item).expanduser() for item in items if isinstance(item, str | os.PathLike))
-    inside = (p for path in paths if path.is_dir() and not is_export(path) for p in entries(path))
-    return tuple(sorted(p.name for p in inside if p.is_dir()))
+    folders = [path for path in paths if path.is_dir() and not is_export(path)]
+    names = [p.name for folder in folders for p in entries(folder) if p.is_dir()]
+    names += [
+        p.name for folder in folders for p in folder.glob(".*") if _LOG_NAME.fullmatch(p.name)
+    ]
+    return tuple(sorted(names))
 
 
 def logs_in(item: PathLike | Trace) -> Sequence[PathLike | Trace]:

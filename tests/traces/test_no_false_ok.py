@@ -89,12 +89,35 @@ def test_a_whole_record_with_no_golden_call_is_a_call_too_many(tmp_path):
     assert_same_tables(r, dl.load(r.to_parquet(tmp_path / "out")))
 
 
+def test_a_replay_names_the_lines_of_its_first_diff(tmp_path):
+    r = replay(
+        tmp_path,
+        [traced(n, tick=5) for n in range(3)],
+        [traced(2), traced(0), traced(1) | {"ret": i32(9)}],
+    )
+    lines = {"tick": 5, "line_a": 2, "line_b": 3, "change": "changed", "key": {"call_id": 1}}
+    assert r.onset == lines | {"field": "ret", "a": "1", "b": "9"}
+
+
+def test_an_ok_says_what_casts_doubt_on_it(tmp_path):
+    golden, other = (traced(0, side={"s": (i32(n), i32(2), None)}) for n in (1, 2))
+    r = replay(tmp_path, [golden], [other])
+    assert "1 warning" in r.summary().headline and "another `before`" in not_checked(r)
+    assert "byte for byte" in not_checked(replay(tmp_path, [golden], [golden]))
+    write(tmp_path / ".old.jsonl", call(0, i32(1), i32(2)))
+    assert "not searched for logs: .old.jsonl" in not_checked(dl.compare_trace(tmp_path))
+
+
 def sines(wrong):
     def rounded(x):
         return math.nextafter(math.sin(x), 2)
 
     ours = math.cos if wrong else rounded
     return [call(n, tv("f64", math.sin(n)), tv("f64", ours(n))) for n in range(1, 50)]
+
+
+def lists(bad):
+    return call(0, tv("list", [i32(0)] * 50), tv("list", [i32(int(n < bad)) for n in range(50)]))
 
 
 def failing(bad, hook="H", start=0):
@@ -110,6 +133,8 @@ def failing(bad, hook="H", start=0):
         (failing(1), failing(3), "KNOWN", "nothing new"),
         (failing(1), failing(100), "DIVERGED", "in 100 of 100 calls, up from 1 of 100"),
         (failing(1)[:3], failing(3)[:3], "DIVERGED", "in 3 of 3 calls"),
+        ([call(0, i32(1), i32(2))], [call(0, i32(1), i32(10**9))], "DIVERGED", "up from 1"),
+        ([lists(1)], [lists(50)], "DIVERGED", "in 50 values a call, up from 1"),
         (failing(50), failing(1), "KNOWN", "nothing new"),
         (failing(1, "A") + failing(0, "B", 100), failing(0, "B"), "INCOMPLETE", "not compare A"),
         (failing(1), [call(0)], "INCOMPLETE", "not compare ret of H"),

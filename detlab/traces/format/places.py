@@ -1,5 +1,6 @@
 """The paths of a call's values, and what lies inside each value."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -30,7 +31,8 @@ def before_of(path: Path) -> Path | None:
 def argument_steps(args: list[Any]) -> list[Step]:
     """Each argument's name, or its index if it has no name of its own."""
     names = [arg.n if isinstance(arg.n, str) else None for arg in args]
-    return [name if name and names.count(name) == 1 else i for i, name in enumerate(names)]
+    times = Counter(names)
+    return [name if name and times[name] == 1 else i for i, name in enumerate(names)]
 
 
 def children(value: Any) -> Iterable[tuple[Step, Any]]:

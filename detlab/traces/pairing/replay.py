@@ -146,6 +146,7 @@ def read_replay(
             found = lines[calls.answer_offset[answered]]
             calls.answer_length[answered] = answers.lengths[found]
             calls.answer_offset[answered] = answers.offsets[found]
+            calls.answer_line[answered] = found + 1
             golden.add(result)
             impl.metas += [(int(lines[i]) + 1, meta) for i, meta in result.answer_metas]
             for i, invalid, reason in result.answer_problems:
@@ -186,6 +187,7 @@ def _add_spare(
         codes, none, ids[lines.searchsorted(own)], none, none, none - 1, none + NO_TICK
     )
     calls.answer_offset, calls.answer_length = answers.offsets[own], answers.lengths[own]
+    calls.answer_line = own + 1
     pairs = Pairs.from_flat([0, NOTE, 0, 0] * len(own), rows)
     note = Note("extra", None, None, None, "not in the golden log")
     golden.facts.add(Facts(calls, pairs, list(shapes), [CALL], [note]))

@@ -47,6 +47,8 @@ class Calls(Columns):
     length: Array
     answer_offset: Array
     answer_length: Array
+    answer_line: Array
+    """0 where there is none, or where an export of format 1 did not keep it."""
 
     @classmethod
     def of(
@@ -75,6 +77,7 @@ class Calls(Columns):
             length=np.zeros(count, np.int32),
             answer_offset=np.full(count, -1),
             answer_length=np.zeros(count, np.int32),
+            answer_line=np.zeros(count, np.int32),
         )
 
 

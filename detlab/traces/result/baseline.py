@@ -11,7 +11,7 @@ from detlab.core.arrays import run_starts
 from detlab.core.text import count, storable
 from detlab.judge.paths import fold
 from detlab.judge.ruling import WHYS
-from detlab.judge.types import is_float
+from detlab.judge.types import is_float, is_integer
 from detlab.traces.format.places import CALL, HOOK, RET, region_of
 from detlab.traces.result.coverage import HookCoverage, Span, span_text, subtract, unstated_hooks
 from detlab.traces.result.verdicts import Verdicts
@@ -24,10 +24,11 @@ DiffKey = tuple[str, str, str]
 
 
 class Extent(Struct, frozen=True):
-    """How bad one divergence is. The errors are the largest between finite floats."""
+    """How bad one divergence is. The errors are the largest between finite numbers."""
 
     calls: int
     of_calls: int
+    values: int
     error: float
     ulps: float
     not_finite: bool
@@ -85,8 +86,10 @@ def _extents(verdicts: Verdicts) -> Iterator[tuple[DiffKey, Extent]]:
         for why in np.unique(whys).tolist():
             pairs = table.pairs.take(diffs.pairs[whys == why])
             floats = pairs.floats(is_float(pairs.kind))
-            errors = (float(e[np.isfinite(e)].max(initial=0)) for e in (floats.gap, floats.ulps))
-            calls = len(run_starts(pairs.row)), verdicts.by_hook[hook].compared
+            orig, ours = pairs.take(is_integer(pairs.kind)).python_values([])
+            gaps = np.append(floats.gap, np.abs(orig - ours).astype(float))
+            errors = (float(e[np.isfinite(e)].max(initial=0)) for e in (gaps, floats.ulps))
+            calls = len(run_starts(pairs.row)), verdicts.by_hook[hook].compared, len(pairs)
             extent = Extent(*calls, next(errors), next(errors), bool(np.isinf(floats.gap).any()))
             yield (storable(hook), storable(diffs.field), WHYS[why]), extent
 
@@ -114,6 +117,10 @@ def _how_worse(old: Extent, now: Extent) -> str | None:
         if total_failure or hypergeom.sf(now.calls - 1, every, failing, now.of_calls) < _CHANCE:
             before = f"{old.calls:,} of {old.of_calls:,}"
             return f"in {now.calls:,} of {count(now.of_calls, 'call')}, up from {before}"
+    if now.values * old.calls > _GROWTH * old.values * now.calls:
+        return (
+            f"in {now.values / now.calls:.3g} values a call, up from {old.values / old.calls:.3g}"
+        )
     if now.error > _GROWTH * old.error:
         return f"by up to {now.error:.3g}, up from {old.error:.3g}"
     if now.ulps > _GROWTH * old.ulps:

@@ -39,7 +39,6 @@ CALL_STATES = ("not compared", "no output to compare", "agrees", "undeclared wri
 AGREES = CALL_STATES.index("agrees")
 """The states before it were not checked, and those after it fail the run."""
 _MAX_PROBLEMS = 10_000
-_FEW_FINDINGS = 100
 
 
 class TraceComparison(Comparison):
@@ -49,7 +48,7 @@ class TraceComparison(Comparison):
     DIVERGED: 85 of 960 compared calls diverged...
     """
 
-    _public = ("totals", "values_at", "with_tolerance")
+    _public = ("onset", "totals", "values_at", "with_tolerance")
 
     kind = "trace"
     migrations: ClassVar = {1: export_schema.from_format_1}
@@ -60,6 +59,7 @@ class TraceComparison(Comparison):
         self.options = options
         self.evidence = evidence.under(options.overrides)
         self.verdicts = Verdicts(self.evidence)
+        self._first_findings: list[Finding] = []
 
     def with_tolerance(
         self,
@@ -115,9 +115,21 @@ class TraceComparison(Comparison):
 
     def first_findings(self, most: int) -> list[Finding]:
         """With thousands of findings, a summary should not wait for them all."""
-        if "all_findings" in vars(self) or len(self.verdicts.by_field) <= max(most, _FEW_FINDINGS):
+        if "all_findings" in vars(self):
             return self.all_findings[:most]
-        return find(self.verdicts, self.context, most)
+        if len(self._first_findings) < min(most, len(self.verdicts.by_field)):
+            self._first_findings = find(self.verdicts, self.context, most)
+        return self._first_findings[:most]
+
+    @property
+    def onset(self) -> dict[str, Any] | None:
+        """The first diff, in the form that every result of `dl.compare` has, or None.
+
+        >>> dl.compare_trace(dl.demo_data()).onset["key"]
+        {'call_id': 134}
+        """
+        first = self.verdicts.failed_pairs[:1]
+        return tables.onset(self.evidence, first, self.diffs_of(first)) if len(first) else None
 
     @property
     def fails_strict_coverage(self) -> bool:
@@ -344,6 +356,7 @@ class TraceComparison(Comparison):
         problems, reasons = self.all_problems
         listed = tables.problems_table(self.evidence, problems.take(slice(_MAX_PROBLEMS)), reasons)
         return {
+            "onset": self.onset,
             "logs": self.evidence.log_names,
             "meta": [log.meta.about for log in self.evidence.logs],
             "tolerance": self.options.overrides.entries,

@@ -28,7 +28,7 @@ from detlab.traces.result.options import Options
 _COLUMNS = {
     "calls": (
         "shape line call_id ts thread depth tick undeclared used_policy "
-        "offset length answer_offset answer_length"
+        "offset length answer_offset answer_length answer_line"
     ),
     "pairs": "row path kind orig ours",
     "hits": "row guard off len answer",
@@ -157,6 +157,7 @@ def from_format_1(old: Stored) -> Stored:
     damaged = set(problems["log"].filter(problems["invalid"]).to_pylist())
     state["invalid_hooks"] = [[""] * (log in damaged) for log in range(len(state["metas"]))]
     calls = calls.append_column("tick", numbers(np.full(len(calls), NO_TICK)))
+    calls = calls.append_column("answer_line", numbers(np.zeros(len(calls), np.int32)))
     return Stored(state, old.tables | {"calls": calls})
 
 

@@ -81,6 +81,8 @@ def headline(r: TraceComparison) -> str:
         )
     elif total.undeclared_writes:
         parts.append(f"guards caught {count(total.undeclared_writes, 'undeclared write')}")
+    if warnings := r.totals["warnings"]:
+        parts.append(count(warnings, "warning"))
     text = f"{'; '.join(parts)} ({listing(r.evidence.log_names, 3)})."
     if entries := r.options.overrides.entries:
         text += f" Tolerance changed to {clip(json.dumps(entries), 160)}."
@@ -176,7 +178,7 @@ def _outputs(coverage: HookCoverage) -> str:
 
 def _logs(r: TraceComparison, rows: int) -> Section:
     lines = [
-        f"{name}: {', '.join(f'{key} {value}' for key, value in log.meta.about.items())}"
+        f"{name}: {', '.join(f'{key} {value}' for key, value in log.meta.about.items() if not isinstance(value, dict))}"
         for name, log in zip(r.evidence.log_names, r.evidence.logs, strict=True)
         if log.meta.about
     ]
@@ -230,7 +232,10 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
     name(
         "hooks with no compared call", [h for h, c in counts.items() if c.calls and not c.compared]
     )
-    name("subfolders, which are not searched for logs", list(r.options.unread_folders))
+    name(
+        "subfolders and hidden files, which are not searched for logs",
+        list(r.options.unread_folders),
+    )
     invalid_hooks = {hook for log in r.evidence.judged_logs for hook in log.invalid_hooks}
     idle = [
         h
@@ -243,6 +248,10 @@ def not_checked(r: TraceComparison, rows: int) -> Section:
     )
     unseen = "hooks with no valid record" if "" in invalid_hooks else "hooks never called"
     name(unseen, [h for h in idle if h not in invalid_hooks])
+    if any("another snapshot" in reason for reason in r.evidence.facts.reasons):
+        lines.append("whether ours does the same work where it began from another `before`")
+    if r.evidence.replay and len({source.sha256 or id(source) for source in r.sources}) == 1:
+        lines.append("any port: the IMPL file is the golden log, byte for byte")
     name("compared by the baseline, and not by this run", r.news.lost if r.news else [])
     if ignored := r.options.overrides.ignore:
         hidden = count(int(verdicts.ignored.sum()), "differing value")

@@ -20,10 +20,12 @@ from detlab.core.arrays import (
     table_of,
 )
 from detlab.explain.findings import Finding
+from detlab.explain.forms import findings_columns
 from detlab.judge.pairs import Note
 from detlab.judge.paths import Path
 from detlab.judge.ruling import WHYS
 from detlab.judge.types import I64_MAX, NOTE, PTR, TYPE_NAMES, TYPES
+from detlab.traces.format.places import CALL
 from detlab.traces.format.schema import NO_TICK
 from detlab.traces.format.spelling import typed_json
 from detlab.traces.read.columns import Problems
@@ -231,14 +233,28 @@ def problems_table(evidence: Evidence, problems: Problems, reasons: list[str]) -
 
 
 def findings_table(evidence: Evidence, findings: list[Finding]) -> pa.Table:
-    numbers = {"calls": np.int64, "first_call_id": call_ids(evidence).dtype}
-    texts = dict.fromkeys(["cause", "detail", "condition", "log"], str)
-    rows = (
-        (
-            *(f.group, f.path, f.rows, f.first_id, f.cause, f.detail),
-            f.condition and str(f.condition),
-            evidence.log_names[evidence.log_of[evidence.facts.pairs.row[f.first_pair]]],
-        )
-        for f in findings
+    rows = evidence.facts.pairs.row[[finding.first_pair for finding in findings]]
+    columns = findings_columns(findings, call_ids(evidence).dtype)
+    later = {name: columns.pop(name) for name in ("first_tick", "follows")}
+    return table_of(columns | {"log": labels(evidence.log_names, evidence.log_of[rows])} | later)
+
+
+def onset(evidence: Evidence, pair: Array, diff: pa.Table) -> dict[str, Any]:
+    """`diff` has the row of the one pair."""
+    (found,), call = diff.to_pylist(), evidence.facts.calls.take(evidence.facts.pairs.row[pair])
+    (tick,), (line,), (answer_line,) = (
+        c.tolist() for c in (call.tick, call.line, call.answer_line)
     )
-    return table_from_rows({"hook": str, "path": str} | numbers | texts, rows)
+    alone = found["path"] == str(CALL) and {"missing": "only_a", "extra": "only_b"}.get(
+        found["why"]
+    )
+    return {
+        "tick": None if tick == NO_TICK else tick,
+        "line_a": line or None,
+        "line_b": (answer_line if evidence.replay else line) or None,
+        "change": alone or "changed",
+        "key": {"call_id": found["call_id"]},
+        "field": None if alone else found["path"],
+        "a": found["orig"],
+        "b": found["ours"],
+    }
