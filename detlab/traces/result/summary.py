@@ -177,11 +177,10 @@ def _outputs(coverage: HookCoverage) -> str:
 
 
 def _logs(r: TraceComparison, rows: int) -> Section:
-    lines = [
-        f"{name}: {', '.join(f'{key} {value}' for key, value in log.meta.about.items() if not isinstance(value, dict))}"
-        for name, log in zip(r.evidence.log_names, r.evidence.logs, strict=True)
-        if log.meta.about
-    ]
+    lines = []
+    for name, log in zip(r.evidence.log_names, r.evidence.logs, strict=True):
+        if about := [f"{k} {v}" for k, v in log.meta.about.items() if not isinstance(v, dict)]:
+            lines.append(f"{name}: {', '.join(about)}")
     return list_section(
         "Recorded from", lines, total=len(lines), most=rows, where="the JSON", role="detail"
     )
