@@ -174,12 +174,8 @@ class Bisection(schema.Finished):
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
         leads = list(self._state["raised"])
         if actions := self._state["actions"]:
-            whose = (
-                {"The": actions[0]}
-                if actions[0] == actions[1]
-                else {"A's": actions[0], "B's": actions[1]}
-            )
-            leads += [f"{who} action: {action}" for who, action in whose.items()]
+            a, b = actions
+            leads += [f"The action: {a}"] if a == b else [f"A's action: {a}", f"B's action: {b}"]
         sections = []
         for name, part in self._parts.items():
             own = part.summary(rows)

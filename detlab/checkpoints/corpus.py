@@ -44,20 +44,15 @@ _WHOLE = Path(["(whole file)"])
 _Files = dict[str, pathlib.Path]
 
 
-def _scenario(document: Document) -> str | None:
-    with parsing(document.source):
-        return scenario_of(document)
-
-
 def _documents(folder: pathlib.Path, files: _Files) -> dict[str, Document]:
     """Goldens by scenario, and other JSON files by name."""
     documents: dict[str, Document] = {}
     for inside in filter(JSON_NAME.fullmatch, files):
         document = read_document(Source.of(files[inside], f"{folder.absolute().name}/{inside}"))
-        name = _scenario(document) or inside
+        name = scenario_of(document) or inside
         if (other := documents.setdefault(name, document)) is not document:
             raise InputError(f"{other.source.name} and {document.source.name} are both {name!r}")
-    if all(_scenario(document) is None for document in documents.values()):
+    if all(scenario_of(document) is None for document in documents.values()):
         raise InputError(f"{folder} holds no golden{TRY_DIFF}")
     return documents
 
@@ -76,7 +71,7 @@ def _compare(a: Document | None, b: Document | None, *, golden: bool) -> GoldenD
         found = between(a.text if a else None, b.text if b else None, _WHOLE)
         return GoldenDiff([PartDiff(_WHOLE, difference) for difference in found])
     with parsing(a.source, b.source):
-        if golden or None not in (_scenario(a), _scenario(b)):
+        if golden or None not in (scenario_of(a), scenario_of(b)):
             result = compare_goldens(a, b)
         else:
             result = GoldenDiff([PartDiff(_WHOLE, d) for d in between(a.text, b.text, Path())])
@@ -103,7 +98,7 @@ def compare_corpus(a: PathLike, b: PathLike) -> "CorpusComparison":
         raise UsageError("give two goldens or two folders, not one of each")
     else:
         first, second = map(read_document, sources_of(a, b))
-        name = _scenario(first) or first.source.name
+        name = scenario_of(first) or first.source.name
         x, y = {name: first}, {name: second}
     found = {n: _compare(x.get(n), y.get(n), golden=not paths[0].is_dir()) for n in {**x, **y}}
     sources = [document.source for document in (*x.values(), *y.values())]
@@ -134,6 +129,12 @@ def _has_no_step(scenario: dict[str, Any]) -> bool:
     return not scenario["diffs"] and scenario["last_agreed_step"] is None
 
 
+def _case(row: dict[str, Any]) -> Case:
+    if _has_no_step(row):
+        return Case(row["scenario"], "skipped", "no step's state was compared")
+    return Case(row["scenario"], "failure" if row["diffs"] else None, count(row["diffs"], "diff"))
+
+
 class CorpusComparison(schema.Finished):
     """What `compare_corpus` gives.
 
@@ -143,7 +144,7 @@ class CorpusComparison(schema.Finished):
 
     kind = "corpus"
     migrations = MappingProxyType({1: schema.corpus_from_1})
-    _public = ("first_diff_step", "identity", "last_agreed_step", "onset", "unread")
+    _public = ("onset", "unread", "first_diff_step", "last_agreed_step", "identity")
     _state: schema.CorpusState
 
     @cached_property
@@ -286,11 +287,9 @@ class CorpusComparison(schema.Finished):
                 yield f"{name}: no step that both have differs, but {diff['path']} does."
             else:
                 place = f", in {diff['path']}" * (diff["step"] is not None)
-                before = (
-                    "no step agreed before it"
-                    if agreed is None
-                    else f"last agreed at step {agreed}"
-                )
+                before = f"last agreed at step {agreed}"
+                if agreed is None:
+                    before = "no step agreed before it"
                 yield f"{name}: first differing step {first}{place}; {before}."
                 if place and state != first:
                     where = "never differs" if state is None else f"first differs at step {state}"
@@ -326,23 +325,10 @@ class CorpusComparison(schema.Finished):
         return Summary(self.result, f"{'; '.join(parts)}.", list(filter(None, sections)))
 
     def cases(self) -> list[Case]:
-        return [
-            Case(row["scenario"], "skipped", "no step's state was compared")
-            if _has_no_step(row)
-            else Case(
-                row["scenario"], "failure" if row["diffs"] else None, count(row["diffs"], "diff")
-            )
-            for row in self._scenarios
-        ] + [Case(name, "skipped", "differs, but is not JSON") for name in self.unread]
+        unread = (Case(name, "skipped", "differs, but is not JSON") for name in self.unread)
+        return [*map(_case, self._scenarios), *unread]
 
     def _details(self, max_diffs: int) -> dict[str, Any]:
         diffs = self._built["diffs"]
-        return {
-            "onset": self.onset,
-            "unread": self.unread,
-            "first_diff_step": self.first_diff_step,
-            "last_agreed_step": self.last_agreed_step,
-            "identity": self.identity,
-            "scenarios": self._scenarios,
-            **diffs_json(diffs.slice(0, max_diffs), len(diffs)),
-        }
+        figures = {name: getattr(self, name) for name in self._public}
+        return figures | {"scenarios": self._scenarios} | diffs_json(diffs, max_diffs)

@@ -112,23 +112,20 @@ def parsing(*sources: Source) -> Iterator[None]:
 
 
 def diff_rows(found: Iterable[Difference]) -> Iterator[tuple[Any, ...]]:
-    for path, why, orig, ours in found:
-        yield (
-            str(path) or ROOT,
-            why,
-            *(None if side is None else brief(side) for side in (orig, ours)),
-        )
+    for path, why, *sides in found:
+        yield str(path) or ROOT, why, *(None if side is None else brief(side) for side in sides)
 
 
-def diffs_json(diffs: pa.Table, total: int) -> dict[str, Any]:
+def diffs_json(diffs: pa.Table, most: int) -> dict[str, Any]:
     """With each scalar as itself, and a container by its size."""
 
     def value(text: str | None) -> Any:
         plain = text is not None and not text.startswith(("object[", "array[", "Inf", "-Inf"))
         return json.loads(str(text)) if plain else text
 
-    rows = [r | {"orig": value(r["orig"]), "ours": value(r["ours"])} for r in diffs.to_pylist()]
-    return {"diffs": rows, "diffs_left_out": total - len(rows)}
+    first = diffs.slice(0, most).to_pylist()
+    rows = [row | {"orig": value(row["orig"]), "ours": value(row["ours"])} for row in first]
+    return {"diffs": rows, "diffs_left_out": len(diffs) - len(rows)}
 
 
 def onset_of(diff: Mapping[str, Any], **place: Any) -> dict[str, Any]:

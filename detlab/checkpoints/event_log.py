@@ -28,7 +28,17 @@ from detlab.checkpoints.documents import (
     validated,
 )
 from detlab.checkpoints.kinds import FIELDS
-from detlab.core.arrays import Array, frame, labels, numbers, offsets_of, slices, strings, table_of
+from detlab.core.arrays import (
+    Array,
+    Pool,
+    frame,
+    labels,
+    numbers,
+    offsets_of,
+    slices,
+    strings,
+    table_of,
+)
 from detlab.core.errors import InputError
 from detlab.core.source import PathLike, Source
 from detlab.io.files import Chunk, chunk_bytes, chunks, joined_text
@@ -152,16 +162,15 @@ def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
                     parse_json(line, unique_keys=True)
             keys.append(_key(_content(raw, ignored)))
         except (ValueError, RecursionError) as error:
-            reason = ValueError("nested too deeply") if type(error) is RecursionError else error
+            reason = error if isinstance(error, ValueError) else ValueError("nested too deeply")
             if isinstance(error, msgspec.ValidationError):
                 reason = ValueError(f"not an event: {field_fault(error, '')}{TRY_DIFF}")
-            assert isinstance(reason, ValueError)
             return _Batch(None, len(lines), len(data), (position, line, reason))
         event.data = None
         events.append(event)
         texts.append(text)
         positions.append(position)
-    whole = [extras.get(i, b"") for i in range(len(events))] if extras else [b""] * len(events)
+    whole = [extras.get(i, b"") for i in range(len(events))]
     columns = {
         "sequence": np.array([event.sequence for event in events], np.int64),
         "tick": np.array([event.tick for event in events], np.uint64),
@@ -175,8 +184,8 @@ def _read_batch(chunk: Chunk, ignore: Sequence[str]) -> _Batch:
 
 
 def _labels(names: list[str | None]) -> pa.Array:
-    pool = {name: code for code, name in enumerate(dict.fromkeys(names))}
-    return labels(list(pool), np.fromiter(map(pool.__getitem__, names), np.int32, len(names)))
+    codes = (pool := Pool[str | None]()).codes(names)
+    return labels(list(pool), codes)
 
 
 @dataclass

@@ -236,13 +236,10 @@ class EventComparison(Comparison):
                 y = None if state == DELETED else content_of(next(lines_b), ignored)
                 found += (own := self._diffs_of(x, y))
                 owners += [row] * len(own)
-        where = self.events_at(np.array(owners, np.int64)).select(
-            ["sequence_a", "sequence_b", "kind"]
-        )
+        where = self.events_at(np.array(owners, np.int64))
         values = table_from_rows(schema.DIFF, found)
-        return table_of(
-            {name: part[name] for part in (where, values) for name in part.column_names}
-        )
+        columns = {name: where[name] for name in ("sequence_a", "sequence_b", "kind")}
+        return table_of(columns | {name: values[name] for name in schema.DIFF})
 
     @table
     def events(self) -> pa.Table:
@@ -272,14 +269,11 @@ class EventComparison(Comparison):
              by value  a  b  changed  inserted  deleted
         0  kind   hit  1  0        0         0        1
         """
-        odd = self.events_at(self.differing)
+        odd, states = self.events_at(self.differing), self.state[self.differing]
+        by_state = [odd.filter(numbers(states == state)) for state in (CHANGED, INSERTED, DELETED)]
         rows: list[tuple[Any, ...]] = []
         for name in LABELS:
-            totals = [_tally(log.table[name]) for log in (self.a, self.b)]
-            for state in (CHANGED, INSERTED, DELETED):
-                totals.append(
-                    _tally(odd[name].filter(numbers(self.state[self.differing] == state)))
-                )
+            totals = [_tally(part[name]) for part in (self.a.table, self.b.table, *by_state)]
             rows += [(name, v, *(t[v] for t in totals)) for v in {**totals[0], **totals[1]}]
         rows.sort(key=lambda row: (not any(row[4:]), LABELS.index(row[0]), -sum(row[4:])))
         figures = dict.fromkeys(["a", "b", *STATES[1:]], np.int64)
@@ -351,11 +345,8 @@ class EventComparison(Comparison):
     def _leads(self, most: int) -> Iterator[str]:
         """The first events that stand alone, whose data no cell of a table has room for."""
         for row in np.flatnonzero(self.state > CHANGED)[: min(most, _NEIGHBOURS)]:
-            side, log, own = (
-                ("A", self.a, self.row_a)
-                if self.state[row] == DELETED
-                else ("B", self.b, self.row_b)
-            )
+            in_a = self.state[row] == DELETED
+            side, log, own = ("A", self.a, self.row_a) if in_a else ("B", self.b, self.row_b)
             event = parse_json(log.lines(own[[row]])[0])
             data = clip(json.dumps(event.get("data"), ensure_ascii=False), 300)
             place = f"at sequence {event['sequence']}, tick {event['tick']}"
@@ -380,7 +371,7 @@ class EventComparison(Comparison):
             **dict(zip(STATES, self._totals, strict=True)),
             "ignored": self._options["ignore"],
             "chains": [self.a.chain, self.b.chain],
-            "diffs": diffs_json(diffs, 0)["diffs"],
+            "diffs": diffs_json(diffs, max_diffs)["diffs"],
             "diffs_complete": complete,
         }
 

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from detlab.checkpoints.documents import TRY_DIFF, Document
+from detlab.checkpoints.documents import TRY_DIFF, Document, parsing
 from detlab.core.errors import InputError
 from detlab.judge.json_text import field_fault, open_level
 from detlab.judge.jsondiff import Difference, differences
@@ -31,10 +31,11 @@ class _Sample(msgspec.Struct):
 
 def scenario_of(document: Document) -> str | None:
     """None for a document that does not look like a golden."""
-    top = open_level(document.text)
-    if not isinstance(top, dict) or not (STATES[0] in top or top.keys() >= set(IDENTITY)):
-        return None
-    return str(open_level(top["scenario"])) if "scenario" in top else document.source.name
+    with parsing(document.source):
+        top = open_level(document.text)
+        if not isinstance(top, dict) or not (STATES[0] in top or top.keys() >= set(IDENTITY)):
+            return None
+        return str(open_level(top["scenario"])) if "scenario" in top else document.source.name
 
 
 def _fields(document: Document) -> dict[Path, Raw]:

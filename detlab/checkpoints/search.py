@@ -186,11 +186,11 @@ def _search(
     if not probes[low][2]:
         return 0
     if full_scan:
-        found = next((steps for steps in range(1, high + 1) if not agree(steps)), None)
-        for side in sides if found else ():
-            side.rewind()
-            side.hash_after((found or 1) - 1)
-            side.keep()
+        if found := next((steps for steps in range(1, high + 1) if not agree(steps)), None):
+            for side in sides:
+                side.rewind()
+                side.hash_after(found - 1)
+                side.keep()
         return found
     if probes[high][2]:
         return None

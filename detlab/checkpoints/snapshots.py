@@ -284,5 +284,5 @@ class SnapshotComparison(schema.Finished):
             "tolerated": self._state["tolerated"],
             "rng": {row["stream"]: [row["draws_a"], row["draws_b"]] for row in streams},
             "counters": self._built["counters"].to_pylist(),
-            **diffs_json(diffs.slice(0, max_diffs).drop_columns("subtree"), len(diffs)),
+            **diffs_json(diffs.drop_columns("subtree"), max_diffs),
         }

@@ -1,6 +1,8 @@
 """The comparison of several runs of named builds."""
 
 from dataclasses import replace
+from functools import cached_property
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -25,14 +27,16 @@ class ScenarioComparison(HashComparison):
     kind = "scenarios"
     _public = ("unstable",)
 
-    def _runs_of(self) -> dict[str, list[int]]:
+    @cached_property
+    def _runs(self) -> dict[str, list[int]]:
         runs: dict[str, list[int]] = {}
         for run, build in enumerate(self.options["builds"]):
             runs.setdefault(build, []).append(run)
         return runs
 
-    def _first_between(self, x: list[int], y: list[int]) -> int | None:
-        return earliest(self.verdict.parting(a, b) for a in x for b in y if a != b)
+    def _parting(self, x: str, y: str) -> int | None:
+        pairs = product(self._runs[x], self._runs[y])
+        return earliest(self.verdict.parting(a, b) for a, b in pairs if a != b)
 
     @property
     def unstable(self) -> list[str]:
@@ -43,9 +47,7 @@ class ScenarioComparison(HashComparison):
         >>> dl.run_scenarios({"racy": racy}).unstable
         ['racy']
         """
-        return [
-            b for b, runs in self._runs_of().items() if self._first_between(runs, runs) is not None
-        ]
+        return [build for build in self._runs if self._parting(build, build) is not None]
 
     @table
     def matrix(self) -> pa.Table:
@@ -58,27 +60,22 @@ class ScenarioComparison(HashComparison):
         0     a  <NA>     0
         1     b     0  <NA>
         """
-        runs = self._runs_of()
-        rows = (
-            (b, *(self._first_between(own, other) for other in runs.values()))
-            for b, own in runs.items()
-        )
-        columns = dict.fromkeys(distinct(runs, ["build"]), np.int64)
+        rows = ((a, *(self._parting(a, b) for b in self._runs)) for a in self._runs)
+        columns = dict.fromkeys(distinct(self._runs, ["build"]), np.int64)
         return table_from_rows({"build": str} | columns, rows)
 
     def summary(self, rows: int = SUMMARY_ROWS) -> Summary:
-        summary, runs, unstable = super().summary(rows), self._runs_of(), self.unstable
+        summary, runs, unstable = super().summary(rows), self._runs, self.unstable
         steady = [build for build in runs if build not in unstable]
         lines = [
             f"{build} differs from itself at {self.unit} "
-            f"{self._first_between(runs[build], runs[build])}: it is not deterministic."
+            f"{self._parting(build, build)}: it is not deterministic."
             for build in unstable[:rows]
         ]
         lines += [
             f"The builds {a} and {b} differ from each other at {self.unit} {tick}."
-            for position, a in enumerate(steady)
-            for b in steady[position + 1 :]
-            if (tick := self._first_between(runs[a], runs[b])) is not None
+            for a, b in combinations(steady, 2)
+            if (tick := self._parting(a, b)) is not None
         ][:rows]
         *sections, unchecked = summary.sections
         if len(runs) == len(self.names):

@@ -67,13 +67,6 @@ class Channel:
         words = np.pad(words, ((0, 0), more)) if any(more) else words
         return Channel(words, signed, min(c.shortest for c in every), max(c.longest for c in every))
 
-    def text_at(self, row: int) -> str:
-        """One row of `text`."""
-        digits = self.words[row, : self._room].tobytes().hex()[-self.longest :]
-        if self.shortest != self.longest:
-            digits = digits.lstrip("0") or "0"
-        return "-" * bool(self.signed and self.words[row, -1]) + digits
-
     def text(self) -> pa.Array:
         """The hashes as hex text, with leading zeros only if all were written equally wide."""
         unsigned = replace(self, words=self.words[:, : self._room], signed=False)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class HashComparison(Comparison):
     """
 
     kind = "hashes"
-    migrations: ClassVar[Mapping[int, Callable[[Stored], Stored]]] = {1: schema.from_format_1}
+    migrations = MappingProxyType({1: schema.from_format_1})
     _public: ClassVar[Sequence[str]] = (*_FIGURES, "hashes_at", "strips", "ticks_between")
 
     def __init__(
@@ -167,16 +168,8 @@ class HashComparison(Comparison):
             in_a = self.aligned.present[0, self.aligned.ticks.searchsorted(tick)]
             change = "only_a" if in_a else "only_b"
             field, a, b = None, x.text if x else None, y.text if y else None
-        lines = {"line_a": x and x.line, "line_b": y and y.line}
-        return {
-            "tick": tick,
-            **lines,
-            "change": change,
-            "key": None,
-            "field": field,
-            "a": a,
-            "b": b,
-        }
+        place = {"tick": tick, "line_a": x and x.line, "line_b": y and y.line}
+        return place | {"change": change, "key": None, "field": field, "a": a, "b": b}
 
     def ticks_between(self, first: int, last: int) -> pd.DataFrame:
         """The rows of `ticks` from tick `first` to tick `last`, without building the others.

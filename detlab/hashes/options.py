@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from detlab.core.errors import UsageError
-from detlab.hashes.dialect import pick_channels
 from detlab.hashes.pattern import Pattern, Regex, compile_pattern, compiled
 
 
@@ -39,11 +38,7 @@ class ReadOptions:
             wanted = tuple(dict.fromkeys(name.strip() for name in map(str, listed) if name.strip()))
             if not wanted:
                 raise UsageError("--channels names no channel")
-        picker = None
-        if pattern is not None:
-            regex, names = compile_pattern(pattern)
-            picked = tuple(names[i] for i in pick_channels(names, wanted, "--pattern"))
-            picker = Pattern(regex, picked, tick_base)
+        picker = None if pattern is None else compile_pattern(pattern, wanted, tick_base)
         every: Any = skip if isinstance(skip, list | tuple) else [] if skip is None else [skip]
         skipped = tuple(compiled(expression, "--skip") for expression in every)
         return cls(picker, tick_base, repeats or "error", wanted, skipped)

@@ -12,6 +12,7 @@ import numpy as np
 from detlab.core.errors import UsageError
 from detlab.core.text import quoted
 from detlab.hashes.block import Block, parse_cells
+from detlab.hashes.dialect import pick_channels
 from detlab.io.files import Chunk, chunk_bytes
 
 Regex = str | re.Pattern[str]
@@ -63,15 +64,14 @@ def compiled(expression: Regex, flag: str) -> re.Pattern[str]:
     return regex
 
 
-def compile_pattern(pattern: Regex) -> tuple[re.Pattern[str], list[str]]:
-    """The expression and its channels."""
+def compile_pattern(pattern: Regex, wanted: Sequence[str] | None, base: int) -> Pattern:
     regex = compiled(pattern, "--pattern")
     names = [name for name in regex.groupindex if name != "tick"]
     if not names:
         raise UsageError(
             r"--pattern needs a named group for each channel, as in 'f=(?P<tick>\d+) (?P<crc>\w+)'"
         )
-    return regex, names
+    return Pattern(regex, tuple(names[i] for i in pick_channels(names, wanted, "--pattern")), base)
 
 
 def _repeated_group(found: re.Match[str], pattern: Pattern) -> str | None:
@@ -136,17 +136,14 @@ def parse_matches(chunk: Chunk, pattern: Pattern) -> Block:
     for position in sorted(firsts.values()):
         found, line = matches[position], quoted(matches[position].string)
         if absent := [name for name in groups if found[name] is None]:
-            block.fault = position, f"the group {absent[0]!r} of --pattern takes no part in {line}"
+            why = f"the group {absent[0]!r} of --pattern takes no part in {line}"
         elif name := _partial_capture(found, pattern) or _repeated_group(found, pattern):
-            taken = quoted(found[name])
-            block.fault = position, f"--pattern takes only part of a value: {taken} of {line}"
+            why = f"--pattern takes only part of a value: {quoted(found[name])} of {line}"
         elif pattern.regex.search(found.string, max(found.end(), found.start() + 1)):
-            block.fault = (
-                position,
-                f"--pattern matches twice in {line}; were two lines run together?",
-            )
+            why = f"--pattern matches twice in {line}; were two lines run together?"
         else:
             continue
+        block.fault = position, why
         break
     if block.fault:
         block.fault = int(lines[block.fault[0]]), block.fault[1]

@@ -66,7 +66,8 @@ class Strips:
                 else:
                     state = "agrees" if aligned.compared[here.start] else "not checked"
                 row = int(aligned.runs[run].ticks.searchsorted(tick))
-                yield state, channel, name, aligned.runs[run].channels[channel].text_at(row)
+                own = aligned.runs[run].channels[channel].take(slice(row, row + 1))
+                yield state, channel, name, own.text()[0].as_py()
 
     def lanes(self) -> Iterator[Strip]:
         aligned, ticks = self._aligned, self._aligned.ticks[:]

@@ -27,15 +27,14 @@ _SHORT_LINE = 60
 
 
 def hash_summary(h: HashComparison, rows: int) -> Summary:
+    channels = arrow_section("Channels", h.arrow("channels"), rows, ".channels")
     sections = [
         where_to_look([*_leads(h, rows), *_unread(h)]),
         _lines(h, FIRST_DIFFERENCE, f"Lines at {h.unit} {h.first_diff_tick}", rows),
         _first_hashes(h, rows),
         _lines(h, NOT_READ, "Skipped lines that differ", rows),
         arrow_section("Spans that differ", h.arrow("spans"), rows, ".spans"),
-        arrow_section("Channels", h.arrow("channels"), rows, ".channels")
-        if h.aligned.channels[1:]
-        else None,
+        channels if h.aligned.channels[1:] else None,
         _runs(h, rows),
         unchecked_section(_not_checked(h)),
     ]

@@ -45,7 +45,7 @@ def _in_a_series(lines: pa.Array, suspect: Array) -> Array:
     if not suspect.any():
         return suspect
     outlines = pc.replace_substring_regex(lines, f"[ -]*{_HEX}+", "0")
-    forms = np.from_dlpack(outlines.dictionary_encode().indices)
+    forms: Array = np.from_dlpack(outlines.dictionary_encode().indices)
     series: Array = (np.bincount(forms) > 1) & (np.bincount(forms, suspect) > 0)
     return series[forms]
 

@@ -36,6 +36,10 @@ class Verdict:
         self.pairs: list[Pair] = list(itertools.combinations(range(len(self.runs)), 2))
         self.shared = [int(np.count_nonzero(own & aligned.compared)) for own in aligned.present]
         """For each run, how many of its ticks were compared."""
+        self.unlike_skipped = self._first_pair(skipped_lines_differ)
+        """Two runs whose skipped lines differ where a hash could hide."""
+        self.unlike_dropped = self._first_pair(dropped_rows_differ)
+        """Two runs that differ in rows which --repeats dropped."""
 
     def first_tick(self, flags: Array) -> int | None:
         position = int(flags.argmax())
@@ -135,16 +139,6 @@ class Verdict:
 
     def _first_pair(self, differ: Callable[[Stream, Stream], bool]) -> Pair | None:
         return next(((a, b) for a, b in self.pairs if differ(self.runs[a], self.runs[b])), None)
-
-    @cached_property
-    def unlike_skipped(self) -> Pair | None:
-        """Two runs whose skipped lines differ where a hash could hide."""
-        return self._first_pair(skipped_lines_differ)
-
-    @cached_property
-    def unlike_dropped(self) -> Pair | None:
-        """Two runs that differ in rows which --repeats dropped."""
-        return self._first_pair(dropped_rows_differ)
 
     @cached_property
     def result(self) -> str:

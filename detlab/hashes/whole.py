@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from detlab.core.errors import DetlabError
-from detlab.core.source import PathLike, Source, sources_at
+from detlab.core.source import Source, sources_at
 from detlab.hashes.comparison import HashComparison
 from detlab.hashes.dialect import cells_of, sniff
 from detlab.hashes.options import ReadOptions
@@ -27,7 +27,8 @@ def compare_whole(a: object, b: object) -> HashComparison | None:
     A tick that only one of them has is a difference.
     """
     paths = [path for path in (a, b) if isinstance(path, str | os.PathLike)]
-    if len(paths) < 2 or not all(map(_can_be_read_twice, paths)):
+    # A pipe cannot be read a second time, as rows.
+    if len(paths) < 2 or not all(Path(path).expanduser().is_file() for path in paths):
         return None
     options = ReadOptions()
     try:
@@ -39,10 +40,6 @@ def compare_whole(a: object, b: object) -> HashComparison | None:
         return HashComparison(runs, options.as_json() | {"allow_gaps": False, "every_tick": True})
     except DetlabError:
         return None
-
-
-def _can_be_read_twice(path: PathLike) -> bool:
-    return Path(path).expanduser().is_file()
 
 
 def _head(source: Source) -> Stream | None:

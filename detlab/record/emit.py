@@ -84,10 +84,12 @@ def record(fields: Iterable[tuple[Any, str]], cls: str | None = None) -> str:
 
 def declared(tag: str | None, value: Any) -> str | None:
     """A Python or NumPy value as the type `tag`, or None if it does not fit that."""
-    if tag and isinstance(value, np.generic) and value.dtype.char in "bhilqBHILQefd":
+    if not tag:
+        return None
+    if isinstance(value, np.generic) and value.dtype.char in "bhilqBHILQefd":
         value = value.item()
     if (kind := type(value)) is int:
-        low, high = RANGES.get(tag or "", (0, 0))
+        low, high = RANGES.get(tag, (0, 0))
         fits = low <= value < high
     elif kind is float:
         fits = tag in ("f32", "f64")
@@ -95,7 +97,7 @@ def declared(tag: str | None, value: Any) -> str | None:
         fits = tag == "wstr" or (tag == "str" and (kind is bytes or _is_narrow(value)))
     else:
         fits = value is None and tag == "ptr"
-    return scalar(tag, value) if tag and fits else None
+    return scalar(tag, value) if fits else None
 
 
 def tag_of(ctype: Any) -> str | None:

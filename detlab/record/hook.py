@@ -101,20 +101,20 @@ class Hook:
         try:
             finish = self._prepare(head, _Arguments(args, kwargs))
         except Exception as error:
-            finish, fault = None, _failure("the snapshot failed", error)
+            finish, fault = None, failure("the snapshot failed", error)
         thread.depth += 1
         try:
             result = (self.ours if self.mode == "replace" else self.original)(*args, **kwargs)
         except BaseException as error:
             who = "ours" if self.mode == "replace" else "the original"
-            shared.write(_uncaptured(head, _failure(f"{who} raised", error)))
+            shared.write(uncaptured(head, failure(f"{who} raised", error)))
             raise
         finally:
             thread.depth -= 1
         try:
-            line = finish(result) if finish else _uncaptured(head, fault)
+            line = finish(result) if finish else uncaptured(head, fault)
         except Exception as error:
-            line = _uncaptured(head, _failure("the capture failed", error))
+            line = uncaptured(head, failure("the capture failed", error))
         shared.write(line)
         return result
 
@@ -199,7 +199,7 @@ class Hook:
             ret = self._result(function(*own.args, **own.kwargs))
             afters = self._typed(found := own.find(self.regions))
         except (Exception, SystemExit) as error:
-            return _Ours(own, err=_failure("ours raised", error))
+            return _Ours(own, err=failure("ours raised", error))
         finally:
             self.shared.thread.in_ours = False
         self._require_apart(live, befores, afters)
@@ -252,11 +252,11 @@ def _parameter_names(function: Any) -> list[str]:
     return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
 
 
-def _failure(what: str, error: BaseException) -> str:
+def failure(what: str, error: BaseException) -> str:
     return f"{what}: {type(error).__name__}: {error}"[:1000]
 
 
-def _uncaptured(head: str, err: str) -> str:
+def uncaptured(head: str, err: str) -> str:
     return f'{head},"ret":null,"side":{{}},"err":{emit.quote(err)}}}\n'
 
 

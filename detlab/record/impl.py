@@ -18,6 +18,7 @@ from detlab.core.source import PathLike
 from detlab.io.output import refuse_inputs, write_file
 from detlab.judge.json_text import parse_json
 from detlab.record import emit
+from detlab.record.hook import failure, uncaptured
 from detlab.record.values import (
     GRAPH,
     LITERAL_KEYS,
@@ -144,8 +145,7 @@ class _Replay:
                 if value is not None or _is_known(call.side.get(name))
             )
         except (Exception, SystemExit) as error:
-            err = emit.quote(f"ours raised: {type(error).__name__}: {error}"[:1000])
-            return f'{head},"ret":null,"side":{{}},"err":{err}}}\n'
+            return uncaptured(head, failure("ours raised", error))
         return f'{head},"ret":{ret},"side":{{{side}}}}}\n'
 
 

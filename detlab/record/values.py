@@ -51,7 +51,7 @@ class Encoder:
 
     def typed(self, value: Any, tag: str | None = None, spare: int = 0) -> str:
         """`tag` is a declared type. `spare` lets a tree repeat that much more text."""
-        if tag and (text := emit.declared(tag, value)):
+        if text := emit.declared(tag, value):
             return text
         if leaf := emit.leaf_encoder(type(value)):
             return leaf(value)

@@ -154,10 +154,5 @@ def _tail(stderr: Path) -> str:
     with stderr.open("rb") as stream:
         stream.seek(max(stderr.stat().st_size - _STDERR_TAIL_BYTES, 0))
         lines = stream.read().decode("utf-8", "replace").strip().splitlines()[-10:]
-    return (
-        "".join(
-            ["\nthe end of its stderr:", *(f"\n  {printable(clip(line, 200))}" for line in lines)]
-        )
-        if lines
-        else ""
-    )
+    shown = "".join(f"\n  {printable(clip(line, 200))}" for line in lines)
+    return shown and f"\nthe end of its stderr:{shown}"
