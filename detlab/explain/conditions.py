@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -13,9 +14,10 @@ from detlab.core.arrays import Array, locate, union
 from detlab.core.text import count
 from detlab.explain.chance import SIGNIFICANCE, fisher
 from detlab.explain.opened import Opened, Pointer, Row, Single, lottery
+from detlab.judge.paths import Path
 from detlab.judge.ruling import FieldDiffs
 
-_LEAST_CAUGHT, _MOST_FALSE = 0.8, 0.25
+_LEAST_CAUGHT, _MOST_FALSE, _MOSTLY_CARRIED = 0.8, 0.25, 0.75
 _OPERATORS = ("==", ">=", "<", "!=")
 _RELATIONS = {(0,): "==", (-1,): "<", (1,): ">", (-1, 0): "<=", (0, 1): ">=", (-1, 1): "!="}
 _MOST_COMPARED, _FEWEST_FOR_TWO = 10, 8
@@ -62,9 +64,9 @@ class _Rule(NamedTuple):
 class _Inputs:
     """The inputs of some rows. Each distinct value of each feature has a number."""
 
-    def __init__(self, opened: Opened, rows: list[Row]) -> None:
+    def __init__(self, rows: list[Row], is_input: Callable[[Path], bool]) -> None:
         often = Counter(path for row in rows for path in row)
-        paths = [p for p, times in often.items() if 2 * times >= len(rows) and opened.is_input(p)]
+        paths = [p for p, times in often.items() if 2 * times >= len(rows) and is_input(p)]
         self.features: list[_Feature] = []
         self._codes: list[list[int]] = []
         numeric = []
@@ -178,7 +180,7 @@ class Conditions:
 
     def __init__(self, opened: Opened) -> None:
         self._opened, self._work = opened, 0
-        self._inputs: dict[bytes, _Inputs] = {}
+        self._inputs: dict[object, _Inputs] = {}
         self._found: dict[bytes, Condition | None] = {}
         self._anyone: dict[int, Array] = {}
 
@@ -209,15 +211,26 @@ class Conditions:
             self._anyone[diffs.group] = union(lottery(peers, room), clean)
         anyone = self._anyone[diffs.group]
         others = anyone[~locate(diffs.rows, anyone)[1]]
+        is_input: Callable[[Path], bool] = opened.is_input
+        if opened.context.carries_state:
+            others = others[others > diffs.rows[0]]
+            # A difference that lasts goes with whatever else changes slowly, by no cause.
+            earlier = opened.context.neighbours(lottery(diffs.rows, room), -1)
+            if locate(diffs.rows, earlier)[1].mean() > _MOSTLY_CARRIED:
+                is_input = opened.context.is_key
         # Most findings have no condition, and a first look at a few rows shows that.
         if len(peers) > 4 * _FIRST_LOOK:
-            rules = self._rules(lottery(diffs.rows, _FIRST_LOOK), lottery(others, _FIRST_LOOK))
+            rules = self._rules(
+                lottery(diffs.rows, _FIRST_LOOK), lottery(others, _FIRST_LOOK), is_input
+            )
             if not any(rule.luck < 1 or not rule.false for rule in rules):
                 return None
         whole = len(peers) <= room
         diverging = diffs.rows if whole else lottery(diffs.rows, room // 2)
         agreeing = others if whole else lottery(others, room // 2)
-        rules = [rule for rule in self._rules(diverging, agreeing) if rule.luck <= SIGNIFICANCE]
+        rules = [
+            rule for rule in self._rules(diverging, agreeing, is_input) if rule.luck <= SIGNIFICANCE
+        ]
         if not rules:
             return None
         rule = max(rules, key=lambda r: r.caught / len(diverging) - r.false / len(agreeing))
@@ -225,12 +238,14 @@ class Conditions:
         evidence = f"{rule.caught:,} of {rows} and {rule.false:,} of {len(agreeing):,} others"
         return replace(rule.condition, evidence=evidence + " in a sample" * (not whole))
 
-    def _rules(self, diverging: Array, agreeing: Array) -> list[_Rule]:
+    def _rules(
+        self, diverging: Array, agreeing: Array, is_input: Callable[[Path], bool]
+    ) -> list[_Rule]:
         """The best rule of one clause and the best of two, if they separate these rows well."""
         rows = union(diverging, agreeing)
-        if (inputs := self._inputs.get(rows.tobytes())) is None:
-            inputs = _Inputs(self._opened, self._opened.rows(rows.tolist()))
-            self._inputs = {rows.tobytes(): inputs}
+        if (inputs := self._inputs.get(key := (rows.tobytes(), is_input))) is None:
+            inputs = _Inputs(self._opened.rows(rows.tolist()), is_input)
+            self._inputs = {key: inputs}
             self._work += 10 * inputs.codes.size
         self._work += 4 * inputs.codes.size
         flags = locate(diverging, rows)[1]

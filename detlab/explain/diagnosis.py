@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detlab.core.arrays import Array, offsets_of, run_starts
-from detlab.core.text import clip, count
+from detlab.core.text import clip, count, quoted
 from detlab.explain.causes import CAUSES, Claim
 from detlab.explain.causes.misplaced import order
 from detlab.explain.causes.precision import FEW_ULPS, within_ulps
@@ -33,11 +33,9 @@ def diagnose(opened: Opened, diffs: FieldDiffs, *, thorough: bool) -> Diagnosis:
     pairs = opened.table.pairs
     chosen = _thinned(diffs.pairs, pairs.row)
     whys, kinds = opened.ruling.why_codes(chosen), pairs.kind[chosen]
-    kind, structural = (
-        int(np.bincount(kinds).argmax()),
-        (whys >= _FIRST_STRUCTURAL) & (whys != _HASH),
-    )
-    usual, why = (kinds == kind) & ~structural, int(np.bincount(whys).argmax())
+    kind, why = (int(np.bincount(codes).argmax()) for codes in (kinds, whys))
+    structural = (whys >= _FIRST_STRUCTURAL) & (whys != _HASH)
+    usual = (kinds == kind) & ~structural
     field = Field(opened, diffs, kind, thorough=thorough)
     if np.count_nonzero(usual) >= NEARLY_ALL * len(chosen):
         sample = field.sample(chosen[usual])
@@ -48,8 +46,8 @@ def diagnose(opened: Opened, diffs: FieldDiffs, *, thorough: bool) -> Diagnosis:
     elif np.count_nonzero(structural) < NEARLY_ALL * len(chosen):
         mixed = ", ".join(f"{n:,} {WHYS[why]}" for why, n in Counter(whys.tolist()).most_common())
         return Diagnosis("unknown", f"The diffs are of several kinds: {mixed}.")
-    elif opened.context.carries_state and (claim := order(field.sample(chosen))):
-        return Diagnosis("order", _sentences(claim))
+    elif opened.context.carries_state and (found := _one_sided(field, chosen)):
+        return found
     return _structure(opened, int(chosen[np.argmax(whys == why)]), why)
 
 
@@ -84,6 +82,10 @@ def _tested(sample: Sample) -> Diagnosis | None:
     return None
 
 
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
 def _sentences(claim: Claim, first: int = 0) -> str:
     """What is wrong, then the evidence. It may be about the `first` so many values only."""
     tested, all_fit = count(claim.tested, "value"), claim.hits == claim.tested
@@ -95,7 +97,9 @@ def _sentences(claim: Claim, first: int = 0) -> str:
         evidence = "This rests on one value."
     else:
         evidence = f"This fits {'all' if all_fit else f'{claim.hits:,} of'} {tested} tested."
-    return " ".join(filter(None, [claim.what, evidence if claim.hits else "", claim.advice]))
+    return " ".join(
+        filter(None, [_capital(claim.what), evidence if claim.hits else "", claim.advice])
+    )
 
 
 def _structure(opened: Opened, pair: int, why: int) -> Diagnosis:
@@ -105,25 +109,41 @@ def _structure(opened: Opened, pair: int, why: int) -> Diagnosis:
     note = table.notes[table.pairs.orig[pair]]
     detail = opened.context.describe(table.paths[table.pairs.path[pair]], note)
     example = detail or f"{note.orig} against {note.ours}"
+    orig, ours = opened.context.sides
     wording = {
-        "missing": "Ours lacks it" if note.ours is None else "The original lacks it",
-        "extra": "Only ours has it",
+        "missing": f"{ours if note.ours is None else orig} lacks it",
+        "extra": f"Only {ours} has it",
         "len": f"The lengths differ, as in {example}",
         "type": f"The types differ: {example}",
         "err": f"The call failed with: {detail}",
         "hash": f"The bytes differ{f', as in: {detail}' if detail else ''}",
     }
-    return Diagnosis(note.why, clip(wording[note.why], 240) + ".")
+    return Diagnosis(note.why, _capital(clip(wording[note.why], 240)) + ".")
+
+
+def _one_sided(field: Field, chosen: Array) -> Diagnosis | None:
+    """For rows or fields that only one of two runs has, whichever that is."""
+    s = field.sample(np.union1d(field.diffs.pairs[:1], chosen))
+    if not s.hits(lambda orig, ours: orig is None or ours is None):
+        return None
+    if claim := order(s):
+        return Diagnosis("order", _sentences(claim))
+    side, text = (s.sides.ours, s.ours[0]) if s.orig[0] is None else (s.sides.orig, s.orig[0])
+    both = "Each side has some that the other lacks. " * (None in s.orig and None in s.ours)
+    detail = (
+        f"{both}Only {side} has {'the first' if len(s) > 1 else 'it'}: {quoted(str(text), 120)}."
+    )
+    return Diagnosis("extra" if s.orig[0] is None else "missing", detail)
 
 
 def _unexplained(s: Sample) -> str:
-    if len(s) >= 3:
-        orig, ours = (len(set(side)) == 1 and clip(str(side[0]), 60) for side in (s.orig, s.ours))
-        if ours:
-            other = f" and the original {orig}" if orig else ""
-            return f"Where they differ, ours is always {ours}{other}."
-        if orig:
-            return f"Where they differ, the original is always {orig}."
+    constant = [
+        f"{name} is always {clip(s.field.context.spelled(s.paths[0], side[0]), 60)}"
+        for name, side in zip(s.sides, (s.orig, s.ours), strict=True)
+        if len(s) >= 3 and len(set(side)) == 1
+    ]
+    if constant:
+        return f"Where they differ, {' and '.join(constant)}."
     if len(s) < 10:
         return f"No pattern stands out from chance in {count(len(s), 'value')}."
     return f"No known pattern fits the {len(s):,} values tested."
@@ -144,6 +164,8 @@ def diagnose_in_bulk(
         if why >= _FIRST_STRUCTURAL:
             yield _structure(opened, first, why)
         elif worst <= FEW_ULPS:
-            yield Diagnosis("precision", _sentences(within_ulps(max(int(worst), 1), size, size)))
+            yield Diagnosis(
+                "precision", _sentences(within_ulps(max(int(worst), 1), size, size, advise=False))
+            )
         else:
             yield untested

@@ -56,39 +56,21 @@ class _Finder:
         self._leaders: dict[int, list[FieldDiffs]] = defaultdict(list)
 
     def findings(self, most: int | None) -> list[Finding]:
-        fields, explained = [], []
         ranked = islice(self._ranked(), most)
-        for diffs in islice(ranked, _TESTED):
-            fields.append(diffs)
-            explained.append(self._explained(diffs))
+        told = [(diffs, *self._explained(diffs)) for diffs in islice(ranked, _TESTED)]
         if rest := list(ranked):
-            fields += rest
-            bulk = diagnose_in_bulk(self.opened, rest, _TESTED)
-            explained += [(found.cause, found.detail, None, None) for found in bulk]
-        table = self.opened.table
-        firsts = np.array([diffs.pairs[0] for diffs in fields], np.int64)
-        ids, ticks = (of(table.pairs.row[firsts]) for of in (self.context.ids, self.context.ticks))
-        assert ids is not None
-        return [
-            Finding(
-                table.groups[d.group],
-                d.field,
-                len(d.rows),
-                number,
-                *found[:3],
-                pair,
-                tick,
-                found[3],
-            )
-            for d, found, number, pair, tick in zip(
-                fields,
-                explained,
-                ids.tolist(),
-                firsts.tolist(),
-                [None] * len(fields) if ticks is None else ticks.tolist(),
-                strict=True,
-            )
-        ]
+            bulk = zip(rest, diagnose_in_bulk(self.opened, rest, _TESTED), strict=True)
+            told += [(diffs, found.cause, found.detail, None, None) for diffs, found in bulk]
+        table, pairs = self.opened.table, [int(diffs.pairs[0]) for diffs, *_ in told]
+        rows = table.pairs.row[pairs]
+        ids, ticks = self.context.ids(rows).tolist(), self.context.ticks(rows)
+        times = [None] * len(told) if ticks is None else ticks.tolist()
+        findings = []
+        for own, first, pair, tick in zip(told, ids, pairs, times, strict=True):
+            diffs, cause, detail, condition, follows = own
+            where = table.groups[diffs.group], diffs.field, len(diffs.rows), first
+            findings.append(Finding(*where, cause, detail, condition, pair, tick, follows))
+        return findings
 
     def _ranked(self) -> Iterator[FieldDiffs]:
         fields, done = self.opened.ruling.by_field, 0
@@ -123,45 +105,34 @@ class _Finder:
         cause, detail, _ = self._diagnosis(diffs)
         if id(diffs) in self._inner_conditions:
             return cause, detail, self._inner_conditions[id(diffs)], None
-        sentences, condition, leader = [detail], None, self._leader(diffs, cause)
-        if leader:
-            how = (
-                "starts no earlier than"
-                if self.context.carries_state
-                else "diverges only along with"
-            )
-            sentences.append(f"It {how} {clip(leader.field, 100)}, and may only follow from that.")
+        leader = self._leader(diffs, cause)
+        follows = leader.field if leader else None
+        if follows and self.context.carries_state:
+            detail += f" It may be just a result of an earlier finding ({clip(follows, 100)})."
+            return cause, detail, None, follows
+        if follows:
+            detail += f" It diverges only along with {clip(follows, 100)}, and may result from it."
+        condition = None
         if not self.conditions.affords(diffs):
-            sentences.append("With so many findings, no condition was looked for.")
-        elif not (leader and self.context.carries_state) and (
-            condition := self.conditions.of(diffs)
-        ):
-            sentences.append(f"It happens when {condition} ({condition.evidence}).")
-        if (
-            _never_recovers(diffs.rows, self.opened.peers(diffs.group))
-            and self.opened.last_row is None
-        ):
-            noun, first = self.context.noun, self.context.ids(diffs.rows[:1])[0]
-            sentences.append(f"It diverges in every {noun} from {noun} {first} on.")
-        return cause, " ".join(sentences), condition, leader.field if leader else None
+            detail += " With so many findings, no condition was looked for."
+        elif condition := self.conditions.of(diffs):
+            detail += f" It happens when {condition} ({condition.evidence})."
+        if _never_recovers(diffs.rows, self.opened.peers(diffs.group)):
+            detail += f" Once it has diverged, it does so in every {self.context.noun}."
+        return cause, detail, condition, follows
 
     def _leader(self, diffs: FieldDiffs, cause: str) -> FieldDiffs | None:
         """An earlier finding that would account for this one."""
         alone = self.context.carries_state
         leaders = self._leaders[0 if alone else diffs.group]
         for leader in leaders:
-            if alone and (cause == "unknown" or self._starts_later(diffs, leader)):
+            if alone and (cause == "unknown" or diffs.rows[0] > leader.rows[0]):
                 return leader
             if cause == "unknown" and locate(leader.rows, diffs.rows)[1].all():
                 return leader
         if len(leaders) < _MOST_LEADERS:
             leaders.append(diffs)
         return None
-
-    def _starts_later(self, diffs: FieldDiffs, leader: FieldDiffs) -> bool:
-        rows = np.array([leader.rows[0], diffs.rows[0]])
-        times = rows if (ticks := self.context.ticks(rows)) is None else ticks
-        return bool(times[1] > times[0])
 
 
 def _never_recovers(rows: Array, peers: Array) -> bool:

@@ -19,6 +19,11 @@ class Lcg(NamedTuple):
     def step(self, state: int) -> int:
         return (state * self.multiplier + self.increment) % self.modulus
 
+    @property
+    def is_cyclic(self) -> bool:
+        """Whether every state comes round again, as in any sound generator."""
+        return math.gcd(self.multiplier, self.modulus) == 1
+
     def __str__(self) -> str:
         power = self.modulus.bit_length() - 1
         modulus = f"2^{power}" if self.modulus == 1 << power else self.modulus
@@ -65,6 +70,5 @@ def infer(moves: Sequence[Move]) -> list[Lcg]:
         lcg
         for lcg, times in votes.most_common(_MOST_LIFTS)
         if times >= 3
-        and math.gcd(lcg.multiplier, lcg.modulus) == 1
         and 5 <= lcg.multiplier % max(lcg.modulus // _MOST_LIFTS, 256) < lcg.modulus - 1
     ]

@@ -66,22 +66,26 @@ def open_rows(context: Context, rows: Array) -> list[Row]:
 class Opened:
     """Both sides of a comparison's rows, as Python values."""
 
-    def __init__(self, ruling: Ruling, context: Context, last_row: int | None = None) -> None:
-        """The ruling covers the rows up to `last_row`, or all of them."""
+    def __init__(self, ruling: Ruling, context: Context, parts_up_to: int | None = None) -> None:
+        """With `parts_up_to`, the ruling is on the fields inside bytes, and ends at that row."""
         self.ruling, self.table, self.context = ruling, ruling.table, context
-        self.last_row = last_row
+        self.parts_up_to = parts_up_to
         self._rows: dict[int, Row] = {}
         self.differing, self.holders = cache(self._differing), cache(self._holders)
         self.peers, self.is_input = cache(self._peers), cache(context.is_input)
+        self.moves = cache(self._moves)
         self.row_bytes, self.order = cache(self._row_bytes), cache(self._order)
 
     def _peers(self, group: int) -> Array:
         peers = self.context.peers(group)
-        return peers if self.last_row is None else peers[peers <= self.last_row]
+        return peers if self.parts_up_to is None else peers[peers <= self.parts_up_to]
 
     def _row_bytes(self, group: int) -> float:
         peers = self.peers(group)
         return max(float(self.context.sizes()[peers[:: len(peers) // 1000 + 1]].mean()), 1)
+
+    def takes_tolerance(self, path: Path) -> bool:
+        return self.parts_up_to is None and self.context.takes_tolerance(path)
 
     def room(self, group: int, size: int, fewest: int, most: int) -> int:
         """How many of the group's rows take up `size` bytes, within the two bounds."""
@@ -98,6 +102,12 @@ class Opened:
         """The row's paths in the order of the log, and the place of each."""
         paths = list(self.rows([row])[0])
         return paths, {path: place for place, path in enumerate(paths)}
+
+    def _moves(self, row: int) -> dict[Any, Any]:
+        """From each value that the original changed in the row to what it became."""
+        (leaves,), before = self.rows([row]), self.context.before
+        both = ((leaves.get(before(path) or path), value) for path, value in leaves.items())
+        return {earlier: value for earlier, value in both if earlier not in (None, value)}
 
     def _differing(self, row: int) -> dict[Path, tuple[Any, Any]]:
         """Both values at each path of the row where they are not identical."""
@@ -125,9 +135,10 @@ class Opened:
 
     def before(self, rows: list[int], paths: list[Path]) -> list[tuple[Any, Any]]:
         """As `both`, for what each side held before the row."""
-        if self.context.carries_state:
-            return self.neighbours(rows, paths, -1)
         earlier: dict[Path, Any] = {path: self.context.before(path) for path in set(paths)}
-        if not any(earlier.values()):
-            return [(None, None)] * len(rows)
+        alone, logged = self.context.carries_state, any(earlier.values())
+        if not logged:
+            return self.neighbours(rows, paths, -1) if alone else [(None, None)] * len(rows)
+        if alone:
+            return self.both(rows, [earlier[path] for path in paths])
         return [(row.get(earlier[p]),) * 2 for row, p in zip(self.rows(rows), paths, strict=True)]

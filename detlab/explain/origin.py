@@ -7,7 +7,7 @@ import numpy as np
 from detlab.core.arrays import Array
 from detlab.explain.causes.draws import is_named_random
 from detlab.explain.diagnosis import Diagnosis
-from detlab.explain.opened import Opened, is_number, lottery
+from detlab.explain.opened import Opened, is_number
 from detlab.judge.ruling import FieldDiffs
 
 _CONTENDERS = 16
@@ -25,12 +25,14 @@ def origin_first(
         key=lambda d: (not is_named_random(d.field), context.is_result(d.path), -len(d.rows)),
     )
     contenders = fields[:_CONTENDERS]
-    depths = _depths(contenders, opened)
+    before, after = _values(contenders, opened)
+    depths, busy = _depths(before, after), (before != after).sum(axis=1) > before.shape[1] / 2
 
     def rank(place: int) -> tuple[int, ...]:
         cause, _, at_onset = diagnose(diffs := contenders[place])
         # What follows from a field can diverge only in the calls where that field does.
-        breadth = 0 if context.carries_state else len(diffs.rows)
+        # In whole runs, what seldom changes is more often set off by what always does.
+        breadth = int(busy[place]) if context.carries_state else len(diffs.rows)
         return (
             _ORIGINS.index(cause) if cause in _ORIGINS else len(_ORIGINS),
             context.is_result(diffs.path),
@@ -46,22 +48,26 @@ def origin_first(
     return [contenders[place] for place in ranked] + fields[_CONTENDERS:]
 
 
-def _depths(fields: list[FieldDiffs], opened: Opened) -> list[int]:
+def _values(fields: list[FieldDiffs], opened: Opened) -> Array:
+    """The original's numbers before and after some rows, with a line for each field."""
+    table, rows = opened.table, max((diffs.rows for diffs in fields), key=len)[:_MOST_ROWS].tolist()
+    if sum(not opened.context.is_result(d.path) for d in fields) < 2 or len(rows) < _FEWEST_ROWS:
+        return np.zeros((2, len(fields), 1))
+    found = np.empty((2, len(fields), len(rows)))
+    for place, diffs in enumerate(fields):
+        path = table.paths[table.pairs.path[diffs.pairs[0]]]
+        before = [orig for orig, _ in opened.before(rows, [path] * len(rows))]
+        for moment, values in enumerate([before, [row.get(path) for row in opened.rows(rows)]]):
+            found[moment, place] = [value if is_number(value) else np.nan for value in values]
+    return found
+
+
+def _depths(before: Array, after: Array) -> list[int]:
     """For each field, from how many of the others the original seems to compute it.
 
     A position is computed from a speed if its change rises and falls with the new speed, more
     closely than with the old speed, and than the speed's change does with the position.
     """
-    table, stateful = opened.table, [not opened.context.is_result(d.path) for d in fields]
-    rows = lottery(max((diffs.rows for diffs in fields), key=len), _MOST_ROWS).tolist()
-    if sum(stateful) < 2 or len(rows) < _FEWEST_ROWS:
-        return [0] * len(fields)
-    before, after = np.full((2, len(fields), len(rows)), np.nan)
-    for place, diffs in enumerate(fields):
-        path = table.paths[table.pairs.path[diffs.pairs[0]]]
-        earlier = (orig for orig, _ in opened.before(rows, [path] * len(rows)))
-        for column, values in (before, earlier), (after, (r.get(path) for r in opened.rows(rows))):
-            column[place] = [value if is_number(value) else np.nan for value in values]
     changes = _orderings(after - before)
     with_new, with_old = (np.abs(changes @ _orderings(values).T) for values in (after, before))
     computed = (with_new >= _CLOSELY) & (with_new > with_old) & (with_new > with_new.T)

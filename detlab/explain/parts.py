@@ -37,5 +37,5 @@ def opened_parts(opened: Opened, diffs: FieldDiffs) -> Opened | None:
     pairs = Pairs.from_flat(flat, np.array(pair_rows, np.int64)).without_identical()
     policy_of = np.zeros(len(pairs), np.int32)
     inner = PairTable(pairs, list(paths), [], table.groups, table.group_of, policy_of)
-    last_row = None if len(rows) == len(diffs.rows) else int(rows[-1])
+    last_row = len(table.group_of) if len(rows) == len(diffs.rows) else int(rows[-1])
     return Opened(Ruling(inner, [Policy(ptr="exact")]), context, last_row)

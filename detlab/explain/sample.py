@@ -10,6 +10,7 @@ import numpy as np
 
 from detlab.core.arrays import Array, locate
 from detlab.explain.chance import NEARLY_ALL, hits_of
+from detlab.explain.context import Sides
 from detlab.explain.floats import printed_step, seem_single
 from detlab.explain.opened import Opened, Row, is_number, open_rows
 from detlab.explain.opened import lottery as lottery
@@ -142,11 +143,10 @@ class Sample:
                 yield self.changes
 
     @property
-    def subjects(self) -> tuple[str, str]:
-        """What a sentence calls our side and the original's."""
-        if self.source is None:
-            return "Ours", "the original"
-        return f"Our change in a {self.field.context.noun}", "the original's"
+    def sides(self) -> Sides:
+        """What a sentence calls `orig` and `ours`."""
+        sides = self.field.context.sides
+        return sides if self.source is None else Sides(*(f"the change in {own}" for own in sides))
 
     @cached_property
     def span(self) -> float:

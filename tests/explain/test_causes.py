@@ -171,7 +171,7 @@ def test_a_rule_may_hold_for_the_change_from_before(tmp_path, ours, cause):
     states = [(b, b + x, ours(b, x)) for b, x in pairwise(WHOLE)]
     calls = [call(n, side={"s": list(map(i32, own))}) for n, own in enumerate(states)]
     (found,) = findings(tmp_path, calls)
-    assert found["cause"] == cause and found["detail"].startswith("Our change in a call")
+    assert found["cause"] == cause and found["detail"].startswith("The change in ours")
 
 
 def test_a_cause_that_holds_only_at_first_says_so(tmp_path):
@@ -275,3 +275,10 @@ def test_extreme_values_break_no_test(tmp_path, kind):
             calls.append(call(len(calls), hook=f"h{hook}", args=[arg], side={"rng": states}))
     found = findings(tmp_path, calls)
     assert len(found) > 60 and all(f["detail"].endswith(".") for f in found)
+
+
+def test_a_flag_is_no_rounding_of_an_input_that_happens_to_lie_between(tmp_path):
+    for scale in 1, 90:
+        inputs = [x / 91 * scale for x, *_ in DOUBLES]
+        found = of_inputs(tmp_path, inputs, lambda x: 1, lambda x: 0, given="f64")
+        assert found["cause"] == "unknown"

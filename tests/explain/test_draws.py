@@ -121,7 +121,7 @@ def test_one_word_as_bytes(tmp_path):
 def test_an_lcg_is_inferred_from_the_trace(tmp_path, a, c, m, counts):
     found = first(tmp_path, drawing(lambda x: (x * a + c) % m, 12345, lambda n: counts, u64))
     assert found["cause"] == "rng_draws" and f"(x * {a} + {c})" in found["detail"]
-    assert f"Ours makes {counts[1]} random draw" in found["detail"]
+    assert f"Ours makes {counts[1] or 'no'} random draw" in found["detail"]
 
 
 def test_a_generator_with_another_constant(tmp_path):

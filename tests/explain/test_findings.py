@@ -66,7 +66,8 @@ def test_conditions_on_text_and_on_null_pointers(tmp_path):
 
 def test_a_field_that_never_recovers(tmp_path):
     calls = [call(n, i32(n), i32(n * n if n >= 30 else n)) for n in range(50)]
-    assert "in every call from call 30 on" in finding(tmp_path, calls)["detail"]
+    found = finding(tmp_path, calls)
+    assert found["first_call_id"] == 30 and "it does so in every call" in found["detail"]
 
 
 def test_rounding_names_the_modes_of_a_division(tmp_path):

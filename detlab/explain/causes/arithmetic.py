@@ -39,7 +39,7 @@ def sign(sample: Sample) -> Claim | None:
         near = _near(s)
         hits = s.hits(lambda orig, ours, slack, near=near: near(-orig, ours, slack), s.slack)
         if hits and convincing(hits, len(s), max(1 / s.span, _blur(s))):
-            return Claim("{} is {} negated.".format(*s.subjects), hits, len(s))
+            return Claim(f"{s.sides.ours} is {s.sides.orig} negated.", hits, len(s))
     return None
 
 
@@ -69,7 +69,7 @@ def offset(sample: Sample) -> Claim | None:
             luck = max(2 * median(s.slack) / abs(constant), 0.5 * (abs(constant) == 1))
         if hits := _hits(s, constant.__radd__, s.slack, luck):
             size = f"{abs(constant):.5g}" if s.field.real else abs(constant)
-            ours, orig = s.subjects
+            orig, ours = s.sides
             return Claim(
                 f"{ours} is {orig} {'plus' if constant > 0 else 'minus'} {size}.", hits, len(s)
             )
@@ -119,7 +119,7 @@ def scale(sample: Sample) -> Claim | None:
             distance = median(abs(a - b) for a, b in zip(s.orig, s.ours, strict=True))
             luck = (2 * median(slack) + s.field.whole) / (2 * distance)
             if hits := _hits(s, rule, slack, luck):
-                ours, orig = s.subjects
+                orig, ours = s.sides
                 digits = 5 - min(math.floor(math.log10(abs(factor - 1) or 1)) + 3, 0)
                 about = ", give or take rounding" if s.field.whole and slack[0] else ""
                 return Claim(f"{ours} is {orig} times {factor:.{digits}g}{about}.", hits, len(s))

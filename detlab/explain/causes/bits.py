@@ -49,10 +49,10 @@ def _equal_after(cut: Callable[[int], int], s: Sample) -> Callable[[Any, Any], b
 @cause("truncation", 55)
 def truncation(sample: Sample) -> Claim | None:
     for s in sample.views():
-        ours, orig = s.subjects
+        orig, ours = s.sides
         for whole, short, says in (
             (s.orig, s.ours, f"{ours} is {orig} {{}}."),
-            (s.ours, s.orig, "Ours lacks a cut: the original is ours {}."),
+            (s.ours, s.orig, f"{ours} lacks a cut: {orig} is {ours} {{}}."),
         )[: 1 + (s.source is None)]:
             for how, test, luck in _cuts(s, whole, short):
                 if hits := hits_of(map(test, whole, short), len(s)):
@@ -102,5 +102,5 @@ def bit(s: Sample) -> Claim | None:
 def inverted(s: Sample) -> Claim | None:
     hits = s.field.whole and s.hits(lambda orig, ours: ours == s.field.wrapped(~orig))
     if hits and convincing(hits, len(s), 1 / s.span):
-        return Claim("Ours is the original with every bit inverted.", hits, len(s))
+        return Claim(f"{s.sides.ours} is {s.sides.orig} with every bit inverted.", hits, len(s))
     return None

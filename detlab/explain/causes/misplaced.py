@@ -1,4 +1,4 @@
-"""Ours is a value that the original has too, but at another time or in another place."""
+"""Ours is a value that the original has too, but from before or from another place."""
 
 from collections import Counter
 from itertools import pairwise
@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from detlab.core.arrays import run_starts
-from detlab.core.text import count
 from detlab.explain.causes.registry import Claim, cause, commonest
 from detlab.explain.chance import NEARLY_ALL, SIGNIFICANCE, convincing, hits_of, shuffled_rate
 from detlab.explain.sample import Sample
 
 _MOST_REORDERED = 2000
-_FARTHEST, _ROWS_AROUND = 32, 256
 
 
 @cause("stale", 20)
@@ -32,7 +30,8 @@ def stale(sample: Sample) -> Claim | None:
     luck = max(min(shuffled_rate(eq, before, s.ours), 0.5), 1 / s.span)
     if not convincing(hits, len(s), luck):
         return None
-    return Claim("Ours keeps the value that it had before: a write is missing.", hits, len(s))
+    what = f"{s.sides.ours} keeps the value that it had before: a write is missing."
+    return Claim(what, hits, len(s))
 
 
 @cause("swap", 40)
@@ -86,62 +85,3 @@ def order(sample: Sample) -> Claim | None:
         return None
     things = f"{context.noun}s" if context.carries_state else "elements"
     return Claim(f"Both sides have the same {things}, in another order.", hits, len(s))
-
-
-def _hits_among(others: list[Any], s: Sample, fitted: int = 0) -> tuple[int, int]:
-    """How often ours is the other value, if that is convincing, and how many were tested."""
-    known = [i for i, value in enumerate(others) if value is not None]
-    if len(known) < NEARLY_ALL * len(s) - 2:
-        return 0, 0
-    others, ours = [others[i] for i in known], [s.ours[i] for i in known]
-    hits = hits_of(map(eq, others, ours), len(known))
-    luck = hits and max(shuffled_rate(eq, others, ours), 1 / max(s.span - 1, 1))
-    return hits * convincing(hits, len(known), luck, fitted=fitted), len(known)
-
-
-@cause("lag", 80, costly=True)
-def lag(sample: Sample) -> Claim | None:
-    s, context = sample.few, sample.field.context
-    by_tick = context.carries_state and context.ticks(np.array(s.rows[:1])) is not None
-    for step, which, way in (-1, "previous", "behind"), (1, "next", "ahead"):
-        probe = s.take(range(min(len(s), 4)))
-        if not any(
-            ours == other[0] for ours, other in zip(probe.ours, probe.neighbours(step), strict=True)
-        ):
-            continue
-        hits, tested = _hits_among([orig for orig, _ in s.neighbours(step)], s)
-        if hits:
-            unit = "tick" if by_tick else context.noun
-            what = f"Ours is one {unit} {way}: it has the original's value of the {which} {unit}."
-            return Claim(what, hits, tested)
-    return None
-
-
-def shift(s: Sample) -> tuple[int, int, int] | None:
-    """How many places further on the original has our values; the hits; and the values tested.
-
-    Places are counted over all rows that have the field, whatever they are about.
-    """
-    if not s.field.context.carries_state or len(set(s.paths)) > 1:
-        return None
-    first = max(s.rows[0] - _ROWS_AROUND // 2, 0)
-    rows = range(first, min(first + 2 * _ROWS_AROUND, len(s.field.table.group_of)))
-    found = zip(rows, (row.get(s.paths[0]) for row in s.field.opened.rows(rows)), strict=True)
-    sequence = {row: value for row, value in found if value is not None}
-    values, place = list(sequence.values()), {row: i for i, row in enumerate(sequence)}
-    by_place = dict(enumerate(values))
-    places = [place.get(row, -2 * _FARTHEST) for row in s.rows]
-    for distance in range(1, _FARTHEST + 1):
-        for step in distance, -distance:
-            hits, tested = _hits_among([by_place.get(i + step) for i in places], s, fitted=1)
-            if hits:
-                return step, hits, tested
-    return None
-
-
-@cause("lag", 85, whole_run=False, costly=True)
-def shifted(s: Sample) -> Claim | None:
-    if not (found := shift(s)):
-        return None
-    rows, when = count(abs(found[0]), s.field.context.noun), "later" if found[0] > 0 else "earlier"
-    return Claim(f"The values are shifted: the original has ours {rows} {when}.", *found[1:])

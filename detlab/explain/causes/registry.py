@@ -13,7 +13,7 @@ H = TypeVar("H", bound=Hashable)
 
 class Claim(NamedTuple):
     what: str
-    """Whole sentences that say what is wrong."""
+    """Whole sentences that say what is wrong. The first may start in lower case."""
     hits: int = 0
     """How many values it fits. 0 if `what` gives its own evidence."""
     tested: int = 0

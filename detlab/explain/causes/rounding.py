@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import islice
+from operator import gt, lt
 from typing import Any
 
 from detlab.explain.causes.registry import Claim, cause
@@ -80,25 +81,28 @@ def _of_input(s: Sample, path: Path) -> Iterator[tuple[int, Claim]]:
     inputs = s.column(path)
     if not all(map(is_number, inputs)):
         return
-    whole, distinct = all(x % 1 == 0 for x in inputs), len(set(inputs))
+    whole, distinct = all(x % 1 == 0 for x in inputs), len(set(s.orig))
     one_way = len({a - b for a, b in zip(s.orig, s.ours, strict=True)}) == 1
     for factor in _factors(inputs, s):
         exact = _cases(inputs, factor, list(zip(s.orig, s.ours, strict=True)))
         hits = hits_of((min(both) < x < max(both) for x, both in exact), len(exact))
-        if factor != 1 and not convincing(min(hits, distinct), distinct, 1 / s.span, fitted=2):
-            continue
-        if hits < FEWEST_HITS:
+        # Equal results are one piece of evidence, and each digit of a factor uses up another.
+        digits = sum(c in "123456789" for c in _spelled(factor))
+        if hits < FEWEST_HITS or (
+            factor != 1 and not convincing(distinct, distinct, 1 / s.span, fitted=digits)
+        ):
             continue
         agreeing = s.field.agreeing if s.source is None else s.field.agreeing.steps
         # Some factor turns any offset of one into a rounding of small whole numbers.
         if whole and (_needs_no_rounding(inputs, factor, s) or (one_way and not len(agreeing))):
             continue
         agreed = _cases(agreeing.column(path), factor, agreeing.orig)
-        theirs, orig = _modes(_cases(inputs, factor, s.orig), agreed, strict=factor != 1)
-        own, ours = _modes(_cases(inputs, factor, s.ours), agreed, strict=whole)
-        if theirs and own:
-            subject = "The original is" if s.source is None else "The original changes by"
-            what = f"{subject} {orig} of {path}{_spelled(factor)}, ours {ours}."
+        few = distinct < FEWEST_HITS
+        theirs, orig = _modes(_cases(inputs, factor, s.orig), agreed, strict=few or factor != 1)
+        own, ours = _modes(_cases(inputs, factor, s.ours), agreed, strict=few or whole)
+        if theirs and own and (agreed or not few):
+            sides, verb = s.field.context.sides, "is" if s.source is None else "changes by"
+            what = f"{sides.orig} {verb} {orig} of {path}{_spelled(factor)}, {sides.ours} {ours}."
             yield theirs + own, Claim(what, hits, len(s))
 
 
@@ -122,12 +126,10 @@ def rounding_of_an_input(sample: Sample) -> Claim | None:
     return None
 
 
-@cause("rounding", 90, onset=False)
-def rounding(s: Sample) -> Claim | None:
-    hits = _one_apart(s)
-    if not convincing(hits, len(s), 0.5) or len(set(s.orig)) < 5:
+@cause("unknown", 90, onset=False)
+def one_apart(s: Sample) -> Claim | None:
+    """A slightly different constant looks the same, so this names no cause."""
+    if not convincing(hits := _one_apart(s), len(s), 0.5) or s.hits(lt) or s.hits(gt):
         return None
-    if s.hits(lambda orig, ours: ours > orig) or s.hits(lambda orig, ours: ours < orig):
-        return None
-    what = "The sides are whole numbers one apart, up and down. No input shows the two modes."
+    what = "The sides are whole numbers one apart, up and down, as other rounding would leave them."
     return Claim(what, hits, len(s))

@@ -8,18 +8,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
-from detlab.core.arrays import table_from_rows, union
+from detlab.core.arrays import table_from_rows, table_of, union
 from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.core.errors import UsageError
 from detlab.core.source import Source
 from detlab.core.summary import Case, Summary
-from detlab.explain.findings import Finding, find
-from detlab.explain.forms import finding_json, restored_findings, stored_findings
+from detlab.explain.findings import Finding
+from detlab.explain.forms import finding_json, findings_columns, restored_findings, stored_findings
 from detlab.judge.tolerance import Overrides, Tolerance
 from detlab.rows.options import Options, Texts
 from detlab.rows.read.inputs import find_fields
 from detlab.rows.result import export_schema, tables
-from detlab.rows.result.context import RowContext
+from detlab.rows.result.context import row_findings
 from detlab.rows.result.evidence import Evidence
 from detlab.rows.result.onset import onset_json
 from detlab.rows.result.summary import field_cases, rows_summary
@@ -217,21 +217,15 @@ class RowComparison(Comparison):
         rows = ((own.reason, own.what, own.flags) for own in self.verdict.asides)
         return table_from_rows({"reason": str, "what": str, "flags": list}, rows)
 
-    def _findings(self, verdict: Verdict, most: int | None = None) -> list[Finding]:
-        if not len(verdict.failed):
-            return []
-        context = RowContext(verdict)
-        return find(context.ruling, context, most)
-
     @cached_property
     def first_findings(self) -> list[Finding]:
         """Of the rows that the summary covers."""
-        return self._findings(self.summarised, _FIRST_FINDINGS)
+        return row_findings(self.summarised, _FIRST_FINDINGS)
 
     @cached_property
     def all_findings(self) -> list[Finding]:
         is_all = self.summarised.extent.is_whole and len(self.first_findings) < _FIRST_FINDINGS
-        return self.first_findings if is_all else self._findings(self.verdict)
+        return self.first_findings if is_all else row_findings(self.verdict)
 
     @table
     def findings(self) -> pa.Table:
@@ -240,20 +234,7 @@ class RowComparison(Comparison):
         >>> dl.compare_rows({"hp": [9, 8]}, {"hp": [9, 7]}).findings.path.tolist()
         ['hp']
         """
-        schema = {"hook": str, "path": str, "calls": np.int64, "first_call_id": np.int64}
-        rows = (
-            (
-                f.group,
-                f.path,
-                f.rows,
-                f.first_id,
-                f.cause,
-                f.detail,
-                f.condition and str(f.condition),
-            )
-            for f in self.all_findings
-        )
-        return table_from_rows(schema | dict.fromkeys(["cause", "detail", "condition"], str), rows)
+        return table_of(findings_columns(self.all_findings))
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -147,6 +147,8 @@ def play(original, changed):
     """Calls, in which ours starts from the original's state; and states, where it runs alone."""
     dice, calls, states = random.Random(1), [], []
     entities = [(started(original, n), started(changed, n)) for n in range(ENTITIES)]
+    for entity, both in enumerate(entities):
+        states.append(Row("", 0, entity, {}, {}, {}, *map(values, both)))
     for tick in range(TICKS):
         for entity, (theirs, alone) in enumerate(entities):
             earlier = values(theirs), values(alone)
@@ -158,8 +160,7 @@ def play(original, changed):
                     ret = getattr(program, name)(state, *args.values())
                     sides.append(({} if ret is None else {"ret": ret}) | values(state))
                 calls.append(Row(name, tick, entity, args, before, before, *sides[:2]))
-            earlier = earlier if tick else ({}, {})
-            states.append(Row("", tick, entity, {}, *earlier, values(theirs), values(alone)))
+            states.append(Row("", tick + 1, entity, {}, *earlier, values(theirs), values(alone)))
     return {"calls": calls, "states": states}
 
 

@@ -6,12 +6,17 @@ Unlike detlab it may use the program's source: its constants, and its generator.
 import math
 import struct
 from collections import Counter, defaultdict
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 from mutants.play import GENERATOR_FIELDS, Row, generator_state
 
 MOST = 0.9
+MODES = (
+    *(math.floor, math.ceil, math.trunc, round),
+    lambda x: math.floor(x + 0.5),
+    lambda x: math.trunc(x + math.copysign(0.5, x)),
+)
 
 
 class Diff(NamedTuple):
@@ -31,6 +36,8 @@ class Field(NamedTuple):
     generator_states: set
     operator: str
     function: str
+    fewest: int = 1
+    """How many changes it takes to speak of a pattern in them."""
 
 
 def most(flags):
@@ -61,7 +68,7 @@ def views(f):
                 change = [(c + half) % (2 * half) - half for c in change]
             if a == b or not same(f, *change, size):
                 changes.append((*change, size))
-    yield changes
+    yield changes if len(changes) >= f.fewest else []
 
 
 def some(view):
@@ -140,19 +147,24 @@ def rounding(f):
         return False
     if f.operator in ("cast", "type"):
         return True
-    factors = {a / b for a in f.constants for b in f.constants}
-    for name in f.diffs[0].row.args | f.diffs[0].row.before | f.diffs[0].row.orig:
-        for moment in "args", "before", "orig":
-            inputs = [getattr(d.row, moment).get(name, math.nan) for d in f.diffs]
-            for view in views(f):
-                if len(view) == len(inputs) and any(
-                    most(
-                        min(a, b) < x * k < max(a, b)
-                        for x, (a, b, _) in zip(inputs, view, strict=True)
-                    )
-                    for factor in factors
-                    for k in (factor, -factor)
-                ):
+
+    def rounds(exact, view):
+        return all(
+            any(
+                most(mode(x) == v[side] for x, v in zip(exact, view, strict=True)) for mode in MODES
+            )
+            for side in (0, 1)
+        )
+
+    factors = {way * a / b for a in f.constants for b in f.constants for way in (1, -1)}
+    varied = [
+        view for view in views(f) if len(view) == len(f.diffs) and len({v[:2] for v in view}) > 2
+    ]
+    for moment in "args", "before", "orig":
+        for name in getattr(f.diffs[0].row, moment):
+            inputs = [getattr(d.row, moment)[name] for d in f.diffs]
+            for view, k in product(varied, factors):
+                if abs(inputs[0] * k - view[0][0]) <= 1 and rounds([x * k for x in inputs], view):
                     return True
     return False
 
@@ -242,7 +254,7 @@ def describing(field):
     """The causes that hold over the run or its first 12 values, and not for want of values."""
     found = set()
     for diffs in (field.diffs, field.diffs[:12]) if len(field.diffs) >= 10 else ():
-        f = field._replace(diffs=diffs)
+        f = field._replace(diffs=diffs, fewest=10)
         holding = {name for name, test in CAUSES.items() if test(f)}
         if len({(d.orig, d.ours) for d in diffs}) < 3:
             holding &= {"stale", "rng_draws"}
