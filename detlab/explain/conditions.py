@@ -110,7 +110,9 @@ class _Inputs:
             return None
         caught, false = self._tally(diverging), self._tally(agreeing)
         seen = caught[0] + false[0] > 0
-        allowed = np.array([seen, seen & self.ordered, seen & self.ordered, seen])
+        # `>=` the least value would only say that the input is there.
+        above = seen & self.ordered & (caught[2] + false[2] > 0)
+        allowed = np.array([seen, above, above, seen])
         score = caught / sizes[0] - false / sizes[1]
         score[~allowed | (caught < least_caught * sizes[0])] = 0
         # On a tie, a rule on one input comes before one that compares two.
@@ -163,7 +165,7 @@ def _roundest(below: Any, value: Any) -> Any:
     """The number with the fewest digits that is above `below` and at most `value`."""
     if below < 0 <= value:
         return type(value)(0)
-    if not math.isfinite(value) or not value:
+    if not 1e-300 < abs(value) < 1e300:
         return value
     if type(value) is int and value > 0 and below < (power := 1 << value.bit_length() - 1) > 9999:
         return power

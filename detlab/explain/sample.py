@@ -116,7 +116,9 @@ class Sample:
     @cached_property
     def steps(self) -> "Sample":
         """How much each side changed from before, in the rows that show it."""
-        known = [i for i, (a, b) in enumerate(self.before) if is_number(a) and is_number(b)]
+        usable = (lambda x: type(x) is int) if self.field.whole else is_number
+        known = [i for i, (a, b) in enumerate(self.before) if usable(a) and usable(b)]
+        known = [i for i in known if self.field.real or isinstance(self.orig[i], int)]
         values = self.take(known if self.field.whole or self.field.real else [])
         orig, ours = (
             [value - self.before[i][side] for value, i in zip(column, known, strict=False)]

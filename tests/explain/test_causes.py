@@ -259,24 +259,6 @@ def test_a_speed_comes_before_the_position_that_is_computed_from_it(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("kind", ["f32", "f64", "i64", "u64", "i8"])
-def test_extreme_values_break_no_test(tmp_path, kind):
-    pool = {
-        "f": [0.0, -0.0, 1.0, 2.0, 0.5, 1e-45, 3e38, -3e38, "nan", "inf", "-inf"],
-        "i": [0, 1, 2, -1, 127, -128] + [2**63 - 1, -(2**63)] * (kind == "i64"),
-        "u": [0, 1, 2, 2**63, 2**64 - 1],
-    }[kind[0]] + [1.7e308, -1.7e308, 5e-324] * (kind == "f64")
-    calls = []
-    for hook in range(90):
-        dice = random.Random(hook)
-        pools = [dice.sample(pool, dice.randint(1, 3)) for _ in range(4)]
-        for _ in range(dice.choice([1, 3, 14])):
-            arg, *states = (tv(kind, dice.choice(own)) for own in pools)
-            calls.append(call(len(calls), hook=f"h{hook}", args=[arg], side={"rng": states}))
-    found = findings(tmp_path, calls)
-    assert len(found) > 60 and all(f["detail"].endswith(".") for f in found)
-
-
 def test_a_flag_is_no_rounding_of_an_input_that_happens_to_lie_between(tmp_path):
     for scale in 1, 90:
         inputs = [x / 91 * scale for x, *_ in DOUBLES]

@@ -137,3 +137,11 @@ def test_words_in_hex_are_read_as_numbers_but_get_no_advice_to_tolerate_them(tmp
     found = {f["path"]: f for f in findings(*logs(tmp_path, run(0), run(1)))}
     assert found["flags"]["detail"].startswith("Only bit 6 differs")
     assert found["speed"]["cause"] == "precision" and "ftol" not in found["speed"]["detail"]
+
+
+def test_a_column_of_floats_may_spell_some_as_integers(tmp_path):
+    def run(extra):
+        yield "tick,x"
+        yield from (f"{t},{wander(t, 0) / 2 + extra * (t >= 20):g}" for t in range(TICKS))
+
+    assert findings(*logs(tmp_path, run(0), run(3)))[0]["detail"].startswith("B is A plus 3.")

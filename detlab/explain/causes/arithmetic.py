@@ -38,15 +38,15 @@ def sign(sample: Sample) -> Claim | None:
     for s in sample.views():
         near = _near(s)
         hits = s.hits(lambda orig, ours, slack, near=near: near(-orig, ours, slack), s.slack)
-        if hits and convincing(hits, len(s), max(1 / s.span, _blur(s))):
+        if hits and convincing(hits, len(s), max(1 / s.span, _blur(s, 2 * median(s.slack)))):
             return Claim(f"{s.sides.ours} is {s.sides.orig} negated.", hits, len(s))
     return None
 
 
-def _blur(s: Sample) -> float:
-    """How often rounding alone would cover the distance between the sides."""
+def _blur(s: Sample, slack: float) -> float:
+    """How often this slack alone would cover the distance between the sides."""
     distance = median(abs(a - b) for a, b in zip(s.orig, s.ours, strict=True))
-    return float(2 * median(s.slack) / distance) if distance else 1.0
+    return float(slack / distance) if distance else 1.0
 
 
 @cause("offset", 70)
@@ -116,9 +116,7 @@ def scale(sample: Sample) -> Claim | None:
         for factor, rule, slack in _factors(s):
             if not _hits(s, rule, slack, 0) or len(set(s.orig)) < 3:
                 continue
-            distance = median(abs(a - b) for a, b in zip(s.orig, s.ours, strict=True))
-            luck = (2 * median(slack) + s.field.whole) / (2 * distance)
-            if hits := _hits(s, rule, slack, luck):
+            if hits := _hits(s, rule, slack, _blur(s, median(slack) + s.field.whole / 2)):
                 orig, ours = s.sides
                 digits = 5 - min(math.floor(math.log10(abs(factor - 1) or 1)) + 3, 0)
                 about = ", give or take rounding" if s.field.whole and slack[0] else ""

@@ -10,10 +10,11 @@ from detlab.explain.context import NO_ROW, Context, Sides
 from detlab.explain.findings import Finding, find
 from detlab.judge.leaves import LeafColumns, Leaves
 from detlab.judge.pairing import ALONE
+from detlab.judge.pairs import Pairs
 from detlab.judge.paths import Path
 from detlab.judge.ruling import PairTable, Ruling
 from detlab.judge.tolerance import Policy
-from detlab.judge.types import NOTE
+from detlab.judge.types import CODE, F64, JSON_SAFE, NOTE
 from detlab.rows.columns import picked, values_of
 from detlab.rows.pairing.numbers import as_numbers
 from detlab.rows.read.forms import WHOLE_ROW
@@ -42,6 +43,16 @@ def row_findings(verdict: Verdict, most: int | None = None) -> list[Finding]:
     return found[:most]
 
 
+def _widen_whole_numbers(pairs: Pairs) -> None:
+    """A column of floats spells some of them as integers. Causes need one type for a field."""
+    has_floats = np.bincount(pairs.path, pairs.kind == F64) > 0
+    whole = np.flatnonzero((pairs.kind == CODE["i64"]) & has_floats[pairs.path])
+    a, b = (side[whole].view(np.int64).astype(float) for side in (pairs.orig, pairs.ours))
+    exact = np.maximum(np.abs(a), np.abs(b)) < JSON_SAFE
+    pairs.kind[whole[exact]] = F64
+    pairs.orig[whole[exact]], pairs.ours[whole[exact]] = (x[exact].view(np.uint64) for x in (a, b))
+
+
 class RowContext(Context):
     """Rows are those of the verdict's extent. Groups are hooks, and other rows make one group.
 
@@ -65,6 +76,7 @@ class RowContext(Context):
         paths, pairs = [Path([self.noun]), *own.paths[WHOLE_ROW + 1 :]], own.pairs.take(cells)
         self._differing = {paths[field] for field in np.flatnonzero(np.bincount(pairs.path))}
         self._hex = retype_hex_words(pairs, cells, self.extent.cells)
+        _widen_whole_numbers(pairs)
         policy_of = np.zeros(len(pairs), np.int8)
         table = PairTable(pairs, paths, own.notes, groups, self._group_of, policy_of)
         self.ruling = Ruling(table, [Policy()])
