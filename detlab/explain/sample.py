@@ -16,7 +16,7 @@ from detlab.explain.opened import Opened, Row, is_number, open_rows
 from detlab.explain.opened import lottery as lottery
 from detlab.judge.paths import Path
 from detlab.judge.ruling import FieldDiffs
-from detlab.judge.types import TYPE_NAMES, TYPES
+from detlab.judge.types import NOTE, TYPE_NAMES, TYPES
 
 _FEW_BYTES, _FEWEST_ROWS, MOST_DIFFS = 32 << 10, 24, 400
 
@@ -44,6 +44,12 @@ class Field:
         orig, ours = (side.tolist() for side in pairs.python_values(self.table.notes))
         own = [paths[path] for path in pairs.path.tolist()]
         return Sample(self, pairs.row.tolist(), own, orig, ours)
+
+    @cached_property
+    def holds_bytes(self) -> bool:
+        first, pairs = self.diffs.pairs[0], self.table.pairs
+        note = self.table.notes[pairs.orig[first]] if pairs.kind[first] == NOTE else None
+        return note is not None and note.type == "bytes"
 
     def wrapped(self, value: int) -> int:
         """A whole number as this field's type would hold it."""

@@ -19,8 +19,22 @@ POOLS = {
     "ptr": ["0x0", "0x10", "0xffffffffffffffff"],
     "bool": [True, False],
     "str": ["", "ab", "00ff00ff", "1"],
-    "bytes": [b"", b"\1", bytes(16), bytes(range(16)), b"\xff" * 4, b"\x80\1\2\3"],
-    "json": [None, True, 1, 2, 1.5, 2**64 - 1, 2**80, "ab", [], [1, 2.0], {"a": 1}],
+    "bytes": [b"", b"\1", bytes(16), bytes(range(16)), b"\xff" * 4, b"\x80\1\2\3", b"\xff" * 10],
+    "json": [
+        None,
+        True,
+        1,
+        2,
+        1.5,
+        2**64 - 1,
+        2**64 + 1,
+        2**64 + 2,
+        -(2**80),
+        "ab",
+        [],
+        [1, 2.0],
+        {"a": 1},
+    ],
 }
 SEEDS = range(int(os.environ.get("DETLAB_SEEDS", "3")))
 
@@ -90,3 +104,9 @@ def test_rows(tmp_path, seed, line):
         (tmp_path / name).write_text("\n".join(run) + "\n")
     found = dl.compare_rows(tmp_path / "a", tmp_path / "b").findings
     assert len(found) and all(detail.endswith(".") for detail in found.detail)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_json_integers_beyond_64_bits(tmp_path, sign):
+    r = judge(tmp_path, call(0, *(tv("json", sign * (2**64 + n)) for n in (1, 2))))
+    assert r.findings.cause.tolist() == ["unknown"]

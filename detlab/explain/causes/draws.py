@@ -21,7 +21,6 @@ from detlab.explain.chance import convincing
 from detlab.explain.rng import GENERATORS, MAX_DRAWS, Generator
 from detlab.explain.sample import Sample
 from detlab.judge.paths import Path
-from detlab.judge.types import NOTE
 
 _TWISTER_WORDS = 624
 _RANDOM = re.compile(r"(?i:(?<![a-z])[a-z]?(?:rng|rnd|rand(?!all)))|Rng|Rnd|Rand|RNG")
@@ -62,7 +61,7 @@ def _readings(s: Sample, own: list[States], bits: int, words: int) -> Iterator[l
     """The ways to read the field as the state of such a generator."""
     if not s.field.whole:
         sizes = {len(state) for states in own for state in states if state is not None}
-        if len(sizes) == 1 and 0 <= 8 * sizes.pop() - bits * words <= 16 * (words == 1):
+        if sizes == {words * next(size for size in (1, 2, 4, 8) if 8 * size >= bits)}:
             yield [(in_words(a, words), in_words(b, words), in_words(c, words)) for a, b, c in own]
     elif words == 1:
         yield own
@@ -75,7 +74,7 @@ def _candidates(s: Sample) -> list[Generator]:
     field = s.field
     found = [g for g in GENERATORS if field.thorough or g.orbit or g.registered]
     if not field.whole:
-        return found if field.kind == NOTE else []
+        return found if field.holds_bytes else []
     widest = max(map(abs, s.orig + s.ours)).bit_length()
     return [g for g in found if g.bits <= field.width and (g.registered or widest >= g.bits - 12)]
 

@@ -73,7 +73,7 @@ def own_states(s: Sample) -> list[States]:
             return value % modulus if isinstance(value, int) else None
         return bytes.fromhex(value) if isinstance(value, str) and _HEX.fullmatch(value) else None
 
-    if not s.field.whole and state(s.orig[0]) is None:
+    if not s.field.whole and not s.field.holds_bytes:
         return []
     before = [None if s.field.context.carries_state else orig for orig, _ in s.before]
     found = [(state(b), state(x), state(y)) for b, x, y in zip(before, s.orig, s.ours, strict=True)]
