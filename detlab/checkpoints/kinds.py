@@ -64,6 +64,7 @@ EVENTS = Kind(
     ],
     detect=_is_event_log,
     plot="detlab.views.plots.checkpoints:draw_events",
+    explorer="detlab.views.explorers.rows:RowsExplorer",
 )
 SNAPSHOTS = Kind(
     "snapshots",

@@ -21,4 +21,5 @@ ROWS = Kind(
     ],
     fallback=True,
     plot="detlab.views.plots.rows:draw",
+    explorer="detlab.views.explorers.rows:RowsExplorer",
 )

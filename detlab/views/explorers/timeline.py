@@ -44,15 +44,19 @@ class Timeline:
         """Drawn above the lanes, for the whole extent."""
         self.cursor: int | None = None
         self._cursor_lane: int | None = None
-        self._start = 0
+        self._start = self._lane = 0
 
     def point_at(self, position: int | None, lane: int | None = None) -> None:
         """Move the cursor, and bring it into view."""
         self.cursor, self._cursor_lane, (first, last) = position, lane, self.window
         if lane is not None:
-            self._start = lane // self._size * self._size
+            self.turn_to(lane)
         if position is not None and not first <= position <= last:
             self.centre(position, last - first)
+
+    def turn_to(self, lane: int) -> None:
+        self._start = lane // self._size * self._size
+        self._lane = lane
 
     def zoom(self, first: int, last: int) -> None:
         first = min(max(first, self.extent[0]), self.extent[1])
@@ -84,8 +88,8 @@ class Timeline:
         if not self.lanes:
             return
         shown = min(len(self.lanes) - self._start, self._size)
-        row = self._start + min(int(y * shown), shown - 1) * (place == "lanes")
-        lane = self.overview if place != "lanes" and self.overview else self.lanes[row]
+        row = self._start + min(int(y * shown), shown - 1) if place == "lanes" else self._lane
+        lane = self.overview if place == "overview" and self.overview else self.lanes[row]
         position = position_at(x, window)
         found = nearest(lane.differ, position)
         # A differing position nearby wins, since it may be thinner than the pointer.

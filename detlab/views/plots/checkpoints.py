@@ -4,6 +4,7 @@ from collections import defaultdict
 from itertools import islice
 
 import numpy as np
+import pyarrow.compute as pc
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -17,23 +18,23 @@ from detlab.views.plots.strips import MOST_LANES, Lane, draw_lanes
 
 
 def draw_events(figure: Figure, e: EventComparison) -> None:
-    if not len(e.state):
+    if not len(events := e.arrow("events")):
         nothing_to_draw(figure, "There is no event to draw.")
         return
-    kinds = e.arrow("events")["kind"].combine_chunks().dictionary_encode()
-    names = kinds.dictionary.to_pylist()
+    kinds = events["kind"].combine_chunks().dictionary_encode()
+    names, differs = kinds.dictionary.to_pylist(), pc.not_equal(events["state"], "same").to_numpy()
     lanes = [
-        Lane(names[kind], rows, rows[e.state[rows] > 0], rows[:0])
+        Lane(names[kind], rows, rows[differs[rows]], rows[:0])
         for kind, rows in grouped(kinds.indices.to_numpy()).items()
     ]
-    lanes.sort(key=lambda lane: lane.differ[0] if len(lane.differ) else len(e.state))
-    log = e.a if len(e.a) else e.b
-    sequence = log.column("sequence")[
-        np.maximum.accumulate(np.maximum(e.row_a if len(e.a) else e.row_b, 0))
-    ]
+    lanes.sort(key=lambda lane: lane.differ[0] if len(lane.differ) else len(events))
+    side = "a" if events["sequence_a"].null_count < len(events) else "b"
+    sequence = pc.fill_null_backward(pc.fill_null_forward(events[f"sequence_{side}"]))
     title = f"{e.result}: {e.changed:,} changed, {e.inserted:,} inserted, {e.deleted:,} deleted"
-    title += ", and the chain hash is not the pinned one" * bool(e.off_chain)
-    unit = f"sequence in {label(log.source.name)}"
+    title += ", and the chain hash is not the pinned one" * (
+        e.result == "DIVERGED" and not differs.any()
+    )
+    unit = f"sequence in {side.upper()}"
     draw_lanes(figure, lanes[:MOST_LANES], len(lanes), unit, title, lambda row: str(sequence[row]))
 
 
