@@ -44,7 +44,7 @@ async def _run_cells(server: Any, path: Path, tag: str) -> None:
     finally:
         connection.stop_channels()
     nbformat.write(notebook, path)
-    await server.contents_manager.trust_notebook(path.name)
+    server.contents_manager.notary.sign(nbformat.read(path, as_version=4))
 
 
 def main(tag: str, notebook: str, *options: str) -> None:

@@ -33,11 +33,13 @@ CSS = """
 .detlab mark { background: rgba(240, 160, 20, .4); color: inherit; font-weight: 700;
   print-color-adjust: exact; }
 .detlab mark:empty { border-left: 2px solid #e09000; }
+.detlab .dl-whole { white-space: nowrap; }
 .detlab .dl-faint { opacity: .75; }
 """
 STYLE = Markup(f"<style>{CSS}</style>")
-_UNBROKEN = re.compile(r".{0,20}|[-+]?(0x)?[0-9a-fA-F.]{1,40}([eE][-+]\d+)?")
+_UNBROKEN = re.compile(r".{0,20}|[-+]?(0x)?[0-9a-fA-F.]{1,64}([eE][-+]\d+)?")
 """A short text or a number, which never wraps."""
+_NUMBER = re.compile(r"(?<![\w.])(-?\d[\d.]{0,30}(?:e[-+]\d+|\d{6}))(?!\w)")
 
 
 def joined(*children: Any) -> Markup:
@@ -65,15 +67,25 @@ def scoped(*children: Any) -> Markup:
     return el("div.detlab.mathjax_ignore.tex2jax_ignore", *children)
 
 
+def unbroken(text: str) -> Markup:
+    """Text in which no number wraps."""
+    pieces = _NUMBER.split(text)
+    return joined(el("span.dl-whole", piece) if i % 2 else piece for i, piece in enumerate(pieces))
+
+
+def prose(line: str) -> Markup:
+    return unbroken(line_text(line))
+
+
 def value_html(value: Any, width: int = CELL_WIDTH) -> Markup:
     if isinstance(value, Marked):
         return joined(el("mark", text) if i % 2 else text for i, text in enumerate(value.pieces))
-    return escape(cell_text(value, width))
+    return unbroken(cell_text(value, width))
 
 
 def cell_html(cell: Any, numeric: bool = False, width: int = CELL_WIDTH) -> Markup:
-    unbroken = _UNBROKEN.fullmatch(cell_text(cell, width))
-    style = "dl-number" if numeric else "" if unbroken else "dl-long"
+    is_short = _UNBROKEN.fullmatch(cell_text(cell, width))
+    style = "dl-number" if numeric else "" if is_short else "dl-long"
     return el(f"td.{style}", value_html(cell, width))
 
 
@@ -88,7 +100,7 @@ def table_html(head: Iterable[Markup], body: Iterable[Markup], **attributes: Any
 
 def verdict_html(summary: Summary) -> Markup:
     badge = el(f"span.dl-badge.dl-{tone(summary.result)}", summary.result)
-    return el("div.dl-verdict", badge, " ", line_text(summary.headline))
+    return el("div.dl-verdict", badge, " ", prose(summary.headline))
 
 
 def _section_html(section: Section) -> Markup:
@@ -98,7 +110,7 @@ def _section_html(section: Section) -> Markup:
     head = (el("th" + ".dl-number" * right, cell_text(name)) for name, right in names)
     return joined(
         section.title and el("div.dl-title", line_text(section.title)),
-        section.lines and el("ul.dl-lines", (el("li", line_text(x)) for x in section.lines)),
+        section.lines and el("ul.dl-lines", (el("li", prose(x)) for x in section.lines)),
         rows and table_html(head, (el("tr", map(cell_html, row, numeric)) for row in rows)),
         section.rest and el("div.dl-faint", f"... {line_text(section.rest)}"),
     )

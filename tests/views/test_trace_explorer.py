@@ -155,7 +155,7 @@ def test_a_changed_tolerance_shows_what_a_fresh_comparison_would(tmp_path):
         fresh = screen(tmp_path, *calls, tolerance=tolerance)
         assert page.rows("Hooks") == fresh.rows("Hooks")
         assert page.explorer.result.findings.equals(fresh.explorer.result.findings)
-        assert "The comparison itself is DIVERGED: 10 of 10" in page.text
+        assert "The comparison itself is DIVERGED" in page.text
 
 
 def floats(*values, kind="f64"):

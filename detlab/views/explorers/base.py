@@ -54,10 +54,8 @@ def sections(found: Sequence[Section], style: str = "") -> Markup:
     return el(f"div.dl-sections.{style}", sections_html(found))
 
 
-def changed_notice(now: Comparison, summary: Summary, first: Comparison) -> Markup:
-    """`summary` is that of `first`."""
-    words = "This view is judged under changed options, and its leads are from before. "
-    words += f"The comparison itself is {summary.result}: {summary.headline}"
+def changed_notice(now: Comparison, first: Comparison) -> Markup:
+    words = f"This view is judged under changed options. The comparison itself is {first.result}."
     return notice(words * (now.settings != first.settings))
 
 

@@ -23,6 +23,7 @@ from detlab.views.explorers import drawing, side_by_side
 from detlab.views.explorers.base import (
     SUMMARY_ROWS,
     Explorer,
+    changed_notice,
     framed,
     redraws,
     sections,
@@ -33,7 +34,7 @@ from detlab.views.explorers.timeline import Timeline
 from detlab.views.explorers.tolerance_panel import TolerancePanel
 from detlab.views.explorers.ui import Ui, columns, stack
 from detlab.views.explorers.values_panel import ValuesPanel
-from detlab.views.html import el, joined, verdict_html
+from detlab.views.html import el, joined, prose, verdict_html
 from detlab.views.plots.strips import bin_edges
 
 _PAGE = 4
@@ -230,7 +231,8 @@ class RowsExplorer(Explorer):
         self._field = self._found[0].field if self._found else None
         if self._by == "field" and self._code != EVERY:
             name = self._groups.names[self._code]
-            self._field = self._field if name.startswith("(") else name
+            if not name.startswith("("):  # as "(row on one side)" does, which is no field
+                self._field = name
         position = None if row is None else int(source.index.row_position[row])
         self._timeline.point_at(position)
         self._timeline.turn_to(self._groups.codes.index(self._code))
@@ -298,7 +300,11 @@ class RowsExplorer(Explorer):
             window,
             _GROWTH_PIXELS,
             drawing.cursor_html(self._timeline.cursor, window),
-            el("div.dl-caption", f"largest error of {cell_text(self._groups.name(self._code))}"),
+            el(
+                "div.dl-caption",
+                "largest error",
+                self._code != EVERY and f" of {cell_text(self._groups.name(self._code))}",
+            ),
             log=True,
             **self._timeline.gestures(ui, "below"),
         )
@@ -308,12 +314,12 @@ class RowsExplorer(Explorer):
         if not own.tolerance:
             return ignore
         name = f"Tolerate {own.tolerance['ftol']:.3g}"
-        return ignore + " " + ui.button(name, self._amend, own.field, own.tolerance)
+        return ignore + ui.button(name, self._amend, own.field, own.tolerance)
 
     def _answer_html(self, ui: Ui) -> Markup:
         source, index, row = self._source, self._source.index, self._row
         if row is None:
-            return Markup()
+            return self._changes_html(ui)
         place = [f"{index.axis.unit} {index.axis.name_of(int(index.row_position[row]))}"]
         state = "differs" if len(self._diffs_of(row)) else "no difference"
         title = f"3. {', '.join(place + source.keys(np.array([row])))}: {state}"
@@ -337,12 +343,13 @@ class RowsExplorer(Explorer):
             el("div.dl-bar", el("span.dl-title", line_text(title)), steps),
             side_by_side.sides_html(names, source.headers, lines),
             self._found and side_by_side.fields_html(self._found, offers),
+            self._changes_html(ui),
         )
 
     def _changes_html(self, ui: Ui) -> Markup:
         if self._source is self._first:
             return Markup()
-        words = f"The comparison itself is {self._original.result}. This view is judged with "
+        words = f"The result is {self.result.result} with "
         flags = el("code", printable(pasteable(self.flags)) or "no flag")
         return el("div.dl-notice", words, flags, " ", ui.button("Reset", self.reset))
 
@@ -375,15 +382,12 @@ class RowsExplorer(Explorer):
 
     def _finding_html(self) -> Markup:
         finding = self._source.finding(self._field) if self._field else ""
-        return joined(
-            finding and el("div", el("b", cell_text(self._field)), ", ", line_text(finding))
-        )
+        return joined(finding and el("div", el("b", cell_text(self._field)), ", ", prose(finding)))
 
     def _draw_linked(self, ui: Ui) -> Markup:
         return stack(
             self._diff_grid.draw(ui),
             self._answer_html(ui),
-            self._changes_html(ui),
             self._tabs_html(ui, True),
             verdict_html(self._summary),
             sections(self._summary.with_role("unchecked")),
@@ -401,7 +405,7 @@ class RowsExplorer(Explorer):
         return framed(
             self._summary,
             leads,
-            self._changes_html(ui),
+            changed_notice(self.result, self._original),
             len(index.every) and self._timeline.draw(ui, *switch, below=self._growth_html(ui)),
             columns(self._group_grid.draw(ui), second.draw(ui)),
             self._answer_html(ui),

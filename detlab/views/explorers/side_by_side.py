@@ -10,7 +10,8 @@ from detlab.core.contrast import Marked, contrast, contrasted
 from detlab.core.text import printable
 from detlab.judge.differences import Difference, Side
 from detlab.views.cells import cell_text, short_names
-from detlab.views.html import cell_html, el, joined, table_html, value_html
+from detlab.views.explorers.ui import controls
+from detlab.views.html import cell_html, el, joined, table_html, unbroken, value_html
 
 _LINE_CHARACTERS = 400
 _CONTEXT_CHARACTERS = 200
@@ -20,7 +21,8 @@ MOST_FIELDS = 8
 def _line_html(line: Marked) -> Markup:
     """It may wrap after a separator, and never inside a number."""
     pieces = (
-        Markup("<wbr>").join(re.split(r"(?<=[,;:=|])(?=[^ ])", piece)) for piece in line.pieces
+        Markup("<wbr>").join(map(unbroken, re.split(r"(?<=[,;:=|])(?=[^ ])", piece)))
+        for piece in line.pieces
     )
     return joined(el("mark", piece) if i % 2 else piece for i, piece in enumerate(pieces))
 
@@ -55,9 +57,13 @@ def sides_html(names: Sequence[str], headers: Sequence[str], rows: Sequence[Mark
 
 def fields_html(found: Sequence[Difference], buttons: Sequence[Markup]) -> Markup:
     """`buttons` has those of each field."""
-    header = ["field", "A", "B", ""]
+    header = ["field", "A", "B"]
     body = (
-        el("tr", map(cell_html, contrasted(header, own[:4], 100)), el("td", offered))
+        el(
+            "tr",
+            map(cell_html, contrasted(header, own[:3], 100)),
+            el("td", controls(el("span.dl-faint", own.remark), offered)),
+        )
         for own, offered in zip(found[:MOST_FIELDS], buttons, strict=False)
     )
     table = table_html((el("th", name) for name in [*header, ""]), body)

@@ -19,7 +19,6 @@ from detlab.traces.drill import along, guards, tolerance
 from detlab.traces.drill.calls import EVERY_CALL, Calls, Filters
 from detlab.traces.drill.tree import CallTree
 from detlab.traces.result.comparison import TraceComparison
-from detlab.views.cells import line_text
 from detlab.views.explorers.base import (
     SUMMARY_ROWS,
     Explorer,
@@ -35,7 +34,7 @@ from detlab.views.explorers.timeline import Timeline, typed_tick
 from detlab.views.explorers.tolerance_panel import TolerancePanel
 from detlab.views.explorers.ui import Ui, columns, controls, stack
 from detlab.views.explorers.values_panel import ValuesPanel
-from detlab.views.html import el, verdict_html
+from detlab.views.html import el, prose, verdict_html
 
 _PAGE = 5
 
@@ -291,22 +290,25 @@ class TraceExplorer(Explorer):
         call = el("div.dl-wide", self._call and self._call.draw(ui))
         return [
             columns(self._hooks.draw(ui), self._paths.draw(ui)),
-            found and el("div", el("b", found.cause), ": ", line_text(found.detail)),
+            found and el("div", el("b", found.cause), ": ", prose(found.detail)),
             el("div.dl-answer", columns(self._calls.draw(ui), call)),
             ui.tabs(titles, self._tab, self._open_tab),
             el("div", self._tab_html(ui), role="tabpanel"),
         ]
 
     def _draw_linked(self, ui: Ui) -> Markup:
-        changed = changed_notice(self.result, self._summary, self._first)
+        changed = changed_notice(self.result, self._first)
         unchecked = [replace(s, title="Not checked by the trace") for s in self._verdict.sections]
         return stack(*self._body(ui), changed, verdict_html(self._verdict), sections(unchecked))
 
     def _draw(self, ui: Ui) -> Markup:
+        leads = self._summary.with_role("lead")
+        if self.result is not self._first:
+            leads = [replace(own, title=f"{own.title}, before the change") for own in leads]
         return framed(
             self._verdict,
-            self._summary.with_role("lead"),
-            changed_notice(self.result, self._summary, self._first),
+            leads,
+            changed_notice(self.result, self._first),
             self._timeline.draw(ui),
             self._filters_html(ui),
             *self._body(ui),
