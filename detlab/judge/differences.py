@@ -10,8 +10,9 @@ import numpy as np
 
 from detlab.core.arrays import Array, grouped, run_starts
 from detlab.core.comparison import Comparison
-from detlab.core.drill import NO_ITEMS, Axis, Listing, Series
+from detlab.core.drill import Axis, Listing, Series
 from detlab.core.errors import UsageError
+from detlab.core.summary import Summary
 from detlab.judge.advice import Advice
 
 if TYPE_CHECKING:
@@ -133,9 +134,13 @@ class Differences(ABC):
         """Each row's key as text, if rows have one."""
         return []
 
+    @abstractmethod
     def like(self, rows: Array, model: int) -> Array:
         """Those of `rows` that are about the same thing as the row `model`."""
-        return NO_ITEMS
 
-    def finding(self, field: str) -> str:
+    def verdict(self, rows: int) -> Summary:
+        """The summary, without what would take too long after each change."""
+        return self.comparison.summary(rows)
+
+    def finding(self, row: int, field: str) -> str:
         return ""

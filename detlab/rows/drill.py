@@ -7,18 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from detlab.core.arrays import Array, Pool, labels, locate, run_starts, table_of
+from detlab.core.arrays import Array, Pool, grouped, labels, locate, run_starts, table_of
 from detlab.core.drill import Axis, Listing, Series
-from detlab.core.text import count, listing
+from detlab.core.summary import Summary
+from detlab.core.text import count
 from detlab.judge.advice import Advice, smallest_tolerances
 from detlab.judge.differences import Difference, Differences, Grouping, Index, Side
 from detlab.judge.pairing import ALONE
-from detlab.judge.types import is_float
+from detlab.judge.pairs import Pairs
+from detlab.judge.types import is_float, is_mixed
 from detlab.rows.columns import values_of
 from detlab.rows.read.clock import NO_TICK
 from detlab.rows.read.forms import WHOLE_ROW
 from detlab.rows.result import onset, tables
 from detlab.rows.result.comparison import RowComparison
+from detlab.rows.result.summary import rows_summary
 from detlab.rows.result.typed import measures, unquoted
 
 _MOVED = -1
@@ -38,6 +41,22 @@ def _number(text: str | None) -> float:
     return np.nan
 
 
+def _extremes(pairs: Pairs, measured: dict[str, pa.Array]) -> Array:
+    """The few pairs of floats that decide each field's smallest tolerance."""
+    floats, found = np.flatnonzero(is_float(pairs.kind)), []
+    gaps = [values_of(measured[name]) for name in ("error", "rel_error", "ulps")]
+    for places in grouped(pairs.path[floats]).values():
+        own = floats[places]
+        finite = np.isfinite(gaps[0][own])
+        found += own[~finite][:1].tolist()
+        if len(own := own[finite]):
+            found += [
+                own[sizes.argmax()]
+                for sizes in (*(g[own] for g in gaps), is_mixed(pairs.kind[own]))
+            ]
+    return np.unique(np.array(found, np.int64))
+
+
 class RowDifferences(Differences):
     takes_tolerance = True
 
@@ -50,8 +69,10 @@ class RowDifferences(Differences):
             self.headers = [own.separator.expandtabs(4).join(own.columns) for own in layouts]
         if earlier:
             self.index, self._cells, self._ticks = earlier.index, earlier._cells, earlier._ticks
+            self._extremes, self._findings = earlier._extremes, earlier._findings
         else:
             self._make_index()
+            self._findings = c.first_findings if len(c.summarised.real) else []
         flags = np.zeros((2, len(self._verdict.pairs) + 1), bool)
         flags[0, self._verdict.failed] = flags[1, self._verdict.real] = True
         flags[0, _MOVED] = self._verdict.order_counts
@@ -79,7 +100,9 @@ class RowDifferences(Differences):
         places, axis = self._positions()
         cells = self._verdict.in_time_order(np.arange(len(pairs)))
         rows, fields = pairs.row[cells], pairs.path[cells]
-        error = measures(pairs, extent.cells.a, extent.cells.b)["error"].to_numpy(False)[cells]
+        measured = measures(pairs, extent.cells.a, extent.cells.b)
+        error = measured["error"].to_numpy(False)[cells]
+        self._extremes = _extremes(pairs, measured)
         names = [*evidence.fields.names, "(order of rows)"]
         names[WHOLE_ROW] = f"({self.noun} on one side)"
         if len(moved := np.flatnonzero(extent.moved)):
@@ -242,15 +265,24 @@ class RowDifferences(Differences):
 
     def advice(self, field: str) -> Advice:
         ruling, pairs = self._verdict.ruling, self._verdict.pairs
-        chosen = ~ruling.ignored
+        floats = self._extremes[~ruling.ignored[self._extremes]]
+        cells: Array | slice = slice(None)
         if field != "*":
-            chosen &= pairs.path == self._c.evidence.fields.named(field)
-        used = np.flatnonzero(np.bincount(ruling.table.policy_of[chosen]))
-        values = count(int(np.count_nonzero(ruling.failed & chosen)), "value")
-        effect = f"{values} of {'all fields' if field == '*' else field} differ"
-        smallest = smallest_tolerances(pairs, np.flatnonzero(chosen & is_float(pairs.kind)))
-        return Advice(list(dict.fromkeys(ruling.policies[i] for i in used)), effect, *smallest)
+            floats = floats[pairs.path[floats] == self._c.evidence.fields.named(field)]
+            cells = self._cells[self._fields[field]]
+        values = count(int(np.count_nonzero(ruling.failed[cells])), "differing value")
+        effect = f"{'all fields have' if field == '*' else field + ' has'} {values}"
+        used = np.flatnonzero(np.bincount(ruling.table.policy_of[cells]))
+        policies = list(dict.fromkeys(ruling.policies[own] for own in used))
+        return Advice(policies, effect, *smallest_tolerances(pairs, floats))
 
-    def finding(self, field: str) -> str:
-        found = [f for f in self._c.first_findings if f.path == field]
-        return listing([f"{f.cause}: {f.detail}" for f in found], 1)
+    def verdict(self, rows: int) -> Summary:
+        return rows_summary(self._c.summarised, self._c.result, [], rows)
+
+    def finding(self, row: int, field: str) -> str:
+        sort = self._extent.sorts(np.array([row]))[0].as_py()
+        found = [f for f in self._findings if f.path == field and f.group in (sort, "", "row")]
+        if not found:
+            return ""
+        cause = found[0].cause.replace("unknown", "cause unknown")
+        return f"{cause}. {found[0].detail}"

@@ -63,6 +63,12 @@ def make_log(folder):
 def lab(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     make_log(folder)
+    for name, growth in (("a", 0), ("b", 1e-15)):
+        cells = (
+            (t, n, (n + 1) / 3e9 * (1 + growth * 2**t * (t > 9))) for t in range(40) for n in (0, 1)
+        )
+        lines = ["tick,id,x,y", *(f"{tick},{n},{x},{1 / 7}" for tick, n, x in cells), ""]
+        (folder / f"{name}.csv").write_text("\n".join(lines))
     stream(folder / "a.txt", range(5000))
     stream(
         folder / "b.txt", [t for t in range(5000) if not 3000 < t < 3300], {24, *range(4000, 4100)}
@@ -100,6 +106,10 @@ CELLS = {
     "trace": "dl.compare_trace('run.jsonl').explore()",
     "hashes": "dl.compare_hashes('a.txt', 'b.txt').explore(\n"
     "    trace=dl.compare_trace('run.jsonl'), tick='args.turn').select(tick=24)",
+    "rows": "dl.compare('a.csv', 'b.csv').explore()",
+    "events": "a = [dict(sequence=n, tick=n, kind='hit', data={'hp': n}) for n in range(9)]\n"
+    "dl.compare_events(a, [*a[:4], a[4] | {'data': {'hp': 0}}, *a[6:]]).explore()",
+    "bisection": f"dl.load({str(Path(__file__).parents[1] / 'stored/v1/bisection')!r}).explore()",
     "tables": "dl.compare_snapshots([1, 'a  b', 2**63], [1, 'a b', 1]).explore()",
 }
 
@@ -287,6 +297,29 @@ def test_a_drag_shows_a_band_and_may_end_outside_the_plot(nb):
     expect(nb.grid("Hashes at tick 3100")).to_contain_text("not checked")
     explorer.get_by_role("button", name="Next span").click()
     expect(nb.grid("Hashes at tick 4000")).to_contain_text("differs")
+
+
+def test_from_the_growth_of_an_error_to_both_lines_and_the_flags(nb):
+    explorer = run(nb, "rows")
+    expect(explorer.locator(".dl-sides [aria-selected] mark").first).to_be_in_viewport()
+    nb.check_fit("rows")
+    nb.page.mouse.click(*nb.point(".dl-chart >> nth=0", 30.5 / 40))
+    expect(explorer.get_by_text("3. tick 30, id 0: differs")).to_be_in_viewport()
+    explorer.get_by_role("button", name="Next difference").click()
+    expect(explorer).to_contain_text("3. tick 30, id 1: differs")
+    explorer.get_by_role("button", name="Tolerate").click()
+    expect(explorer.locator(".dl-verdict")).to_contain_text("tick 31, id 1")
+    explorer.get_by_role("button", name="Ignore x").click()
+    expect(explorer.locator(".dl-badge")).to_have_text("OK")
+    expect(explorer.locator("code")).to_contain_text("--ignore x --tolerance")
+
+
+def test_events_and_a_bisection(nb):
+    expect(run(nb, "events").locator(".dl-fields")).to_contain_text("data.hp")
+    nb.check_fit("events")
+    run(nb, "bisection").get_by_role("tab", name="events.diffs").click()
+    expect(nb.grid("events.diffs").locator("tbody tr").first).to_be_visible()
+    nb.check_fit("bisection")
 
 
 def test_a_table_keeps_spaces_and_every_digit(nb):

@@ -114,6 +114,7 @@ def test_a_shipped_notebook_runs(path, tmp_path):
         [cell.get("outputs") for cell in json.loads(out.read_text("utf-8"))["cells"]]
     )
     expected = {
+        "compare": ["the runs part at tick 10", "drift"],
         "demo": ["rng_draws", "half-to-even", "World.events.next_id", "run.html"],
         "engine": ["part at step 26", "computer/box/entropy"],
         "hashes": ["first difference at tick 16"],

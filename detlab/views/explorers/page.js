@@ -44,6 +44,7 @@ function render({ model, el }) {
   const end = () => {
     clearTimeout(waiting);
     page.replaceChildren();
+    notice.className = "dl-notice";
     notice.textContent = "The kernel of this explorer is gone. Run the cell again.";
   };
   const send = (action, ...given) => {
@@ -65,13 +66,13 @@ function render({ model, el }) {
   const on = (type, name, act) =>
     page.addEventListener(type, (event) => {
       const node = event.target.closest(`[data-${name}]`);
-      if (node) act(node.dataset[name], node, event);
+      if (!node) return;
+      const top = node.getBoundingClientRect().top - el.getBoundingClientRect().top;
+      el.style.setProperty("--dl-used", `${top}px`);
+      act(node.dataset[name], node, event);
     });
 
-  on("click", "click", (action, node) => {
-    reveal = "reveals" in node.dataset;
-    send(action);
-  });
+  on("click", "click", (action) => send(action));
   on("input", "change", (action, node) => {
     const value = node.type === "checkbox" ? node.checked : node.value;
     clearTimeout(typed);

@@ -63,6 +63,7 @@ class RowsExplorer(Explorer):
             "field", lambda: self._field, lambda field: self._source.advice(field), self._amend
         )
         self._timeline = Timeline((0, 0), self._first.index.axis, self._pick_in_lane, _PAGE)
+        self._first_groups: dict[str, Groups] = {}
         self._judged(self._first)
 
     @property
@@ -150,8 +151,9 @@ class RowsExplorer(Explorer):
         self.set_tolerance(earlier.then(Overrides({field: change})).entries)
 
     def _judged(self, source: Differences) -> None:
-        self._source, self._summary = source, source.comparison.summary(SUMMARY_ROWS)
-        self._by_name: dict[str, Groups] = {}
+        self._source, self._summary = source, source.verdict(SUMMARY_ROWS)
+        self._by_name = self._first_groups if source is self._first else {}
+        self._sections: Markup | None = None
         self._values = ValuesPanel("AB", source.index.axis, self._pick_value)
         self._plotted: Any = None
         self._tolerance.forget()
@@ -372,8 +374,10 @@ class RowsExplorer(Explorer):
         titles |= {"tolerance": "Tolerance"} if self._source.takes_tolerance else {}
         titles |= {"summary": "Findings and summary"}
         if self._tab == "summary":
-            found = self._summary.with_role("lead", "detail")
-            body = sections([own for own in found if own.role != "lead" or not own.rows])
+            if self._sections is None:
+                found = self.result.summary(SUMMARY_ROWS).with_role("lead", "detail")
+                self._sections = sections([s for s in found if s.role != "lead" or not s.rows])
+            body = self._sections
         elif self._tab == "tolerance":
             body = self._tolerance.draw(ui)
         else:
@@ -381,7 +385,7 @@ class RowsExplorer(Explorer):
         return joined(ui.tabs(titles, self._tab, self._open_tab), el("div", body, role="tabpanel"))
 
     def _finding_html(self) -> Markup:
-        finding = self._source.finding(self._field) if self._field else ""
+        finding = self._source.finding(self._row or 0, self._field) if self._field else ""
         return joined(finding and el("div", el("b", cell_text(self._field)), ", ", prose(finding)))
 
     def _draw_linked(self, ui: Ui) -> Markup:
