@@ -50,7 +50,7 @@ def _by_kind(paths: Sequence[str], flags: Mapping[str, Any]) -> list[Planned]:
     if header and ("trace", False) in groups and "layout" not in flags:
         del groups[header, False]
         flags = {**flags, "layout": [header]}
-    planned, unused = [], set(flags)
+    planned, unused = list[Planned](), set(flags)
     for (name, _), own in groups.items():
         options = kinds.KINDS[name].options if name in kinds.KINDS else ()
         known = flags.keys() & {option.keyword for option in options}
@@ -69,7 +69,8 @@ def _comparisons(inputs: Sequence[str], flags: Mapping[str, Any]) -> list[Planne
         return [([path], flags) for path in alone]
     is_mixture = others[2:] and len({getattr(kinds.kind_of(p), "name", "") for p in others}) > 1
     mixed = is_mixture or any(map(_is_header, others))
-    return (_by_kind(others, flags) if mixed else [(others, flags)]) + [([p], {}) for p in alone]
+    together = _by_kind(others, flags) if mixed else [(others, flags)]
+    return [*together, *(([path], {}) for path in alone)]
 
 
 def _call(paths: Sequence[str], flags: Mapping[str, Any]) -> Call:
@@ -100,7 +101,7 @@ def notebook_for(inputs: Sequence[str], flags: Mapping[str, Any]) -> str:
     planned = _comparisons([os.path.expanduser(path) for path in inputs], flags)
     folded = {"tags": [AT_START], "jupyter": {"source_hidden": True}}
     cells: list[Any] = []
-    left_out = []
+    left_out: list[str] = []
     for paths, own in planned:
         try:
             code = _cell(_call(paths, own), str(len(cells) + 1) * bool(cells))

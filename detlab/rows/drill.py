@@ -11,6 +11,7 @@ from detlab.core.arrays import Array, Pool, grouped, labels, locate, run_starts,
 from detlab.core.drill import Axis, Listing, Series
 from detlab.core.summary import Summary
 from detlab.core.text import count
+from detlab.explain.findings import Finding
 from detlab.judge.advice import Advice, smallest_tolerances
 from detlab.judge.differences import Difference, Differences, Grouping, Index, Side
 from detlab.judge.pairing import ALONE
@@ -59,6 +60,13 @@ def _extremes(pairs: Pairs, measured: dict[str, pa.Array]) -> Array:
 
 class RowDifferences(Differences):
     takes_tolerance = True
+    # These outlast a change of tolerance.
+    _cells: Array
+    """Each candidate's cell."""
+    _ticks: Array | None
+    """The tick at each position, where a tick is not its own position."""
+    _extremes: Array
+    _findings: list[Finding]
 
     def __init__(self, c: RowComparison, earlier: "RowDifferences | None" = None) -> None:
         super().__init__(c)
@@ -81,7 +89,7 @@ class RowDifferences(Differences):
     def _positions(self) -> tuple[Array, Axis]:
         """Whole ticks stand for themselves. Times and fractions stand at their rank."""
         clock, places = self._c.evidence.clock, tables.positions(self._extent)
-        self._ticks: Array | None = None
+        self._ticks = None
         if not clock:
             return places, Axis("line")
         if clock.spelling in ("real", "time"):
@@ -106,7 +114,7 @@ class RowDifferences(Differences):
         names = [*evidence.fields.names, "(order of rows)"]
         names[WHOLE_ROW] = f"({self.noun} on one side)"
         if len(moved := np.flatnonzero(extent.moved)):
-            extra = (_MOVED, moved, len(names) - 1, np.nan)
+            extra: tuple[Any, ...] = (_MOVED, moved, len(names) - 1, np.nan)
             cells, rows, fields, error = (
                 np.append(own, np.broadcast_to(more, moved.shape))
                 for own, more in zip((cells, rows, fields, error), extra, strict=True)
@@ -273,7 +281,7 @@ class RowDifferences(Differences):
         values = count(int(np.count_nonzero(ruling.failed[cells])), "differing value")
         effect = f"{'all fields have' if field == '*' else field + ' has'} {values}"
         used = np.flatnonzero(np.bincount(ruling.table.policy_of[cells]))
-        policies = list(dict.fromkeys(ruling.policies[own] for own in used))
+        policies = list(dict.fromkeys(ruling.policies[own] for own in used.tolist()))
         return Advice(policies, effect, *smallest_tolerances(pairs, floats))
 
     def verdict(self, rows: int) -> Summary:

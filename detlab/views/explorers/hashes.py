@@ -25,7 +25,7 @@ _MOST_LANES = 240
 
 def _hashes_listing(title: str, found: pd.DataFrame) -> Listing:
     """A hash that differs stands beside its counterpart: the majority's, or another run's."""
-    cells = found.to_numpy(object, na_value=None).tolist()
+    cells = [list(row.values()) for row in found.to_dict("records")]
     runs = short_names([row[2] for row in cells], 28)
     rivals: dict[str, list[str]] = {}
     for state, channel, _, value in sorted(cells, key=lambda row: row[0] != "majority"):

@@ -101,7 +101,7 @@ class RowsExplorer(Explorer):
         >>> c.explore().select("x").selection.a.tolist()
         ['2']
         """
-        code, known = EVERY, []
+        code, known = EVERY, list[str]()
         for by in self._source.index.groupings if field is not None else ():
             groups = self._groups_by(by)
             named = {groups.names[own]: own for own in groups.codes[1:]}

@@ -51,7 +51,7 @@ def sides_html(names: Sequence[str], headers: Sequence[str], rows: Sequence[Mark
         el("th", f"{side}: {name}", colspan=2)
         for side, name in zip("AB", short_names(names, 40), strict=True)
     )
-    top = [row_html(*(Side("", header) for header in headers), False, False)] if headers else []
+    top = [row_html(Side("", headers[0]), Side("", headers[1]), False, False)] if headers else []
     return el("div.dl-sides", table_html(head, [*top, *rows]))
 
 
