@@ -268,7 +268,7 @@ def test_from_hook_to_path_to_call_and_a_new_tolerance(nb):
     expect(explorer.get_by_text("Call 89 of <b>$x$</b>")).to_be_in_viewport()
     explorer.get_by_placeholder("filter paths").press_sequentially("raw")
     expect(nb.grid("1. Hooks").locator("tbody tr")).to_have_count(1)
-    expect(explorer.locator(".dl-tree mark").last).to_have_text("03")
+    expect(explorer.locator(".dl-tree mark").last).to_have_text("04")
     nb.check_fit("trace-guards")
 
 
