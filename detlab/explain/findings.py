@@ -39,38 +39,47 @@ class Finding(NamedTuple):
     """The path of an earlier finding, from which this one may only follow."""
 
 
+_Told = tuple[FieldDiffs, str, str, Condition | None, str | None]
+"""A field, with the cause, detail, condition and `follows` of its finding."""
+
+
 def find(ruling: Ruling, context: Context, most: int | None = None) -> list[Finding]:
     """The likely origin comes first. With `most`, only the first so many are worked out."""
-    with np.errstate(all="ignore"):
-        return _Finder(Opened(ruling, context)).findings(most)
+    return Finder(Opened(ruling, context)).first(most)
 
 
-class _Finder:
-    """Works through the fields in one order, so that a finding does not depend on `most`."""
+class Finder:
+    """Works through the fields in one order, and no further than it is asked to."""
 
     def __init__(self, opened: Opened) -> None:
         self.opened, self.context = opened, opened.context
         self.conditions = Conditions(opened)
+        self._waiting, self._found = self._ranked(), list[Finding]()
         self._diagnoses: dict[int, Diagnosis] = {}
         self._inner_conditions: dict[int, Condition | None] = {}
         self._leaders: dict[int, list[FieldDiffs]] = defaultdict(list)
 
-    def findings(self, most: int | None) -> list[Finding]:
-        ranked = islice(self._ranked(), most)
-        told = [(diffs, *self._explained(diffs)) for diffs in islice(ranked, _TESTED)]
-        if rest := list(ranked):
-            bulk = zip(rest, diagnose_in_bulk(self.opened, rest, _TESTED), strict=True)
-            told += [(diffs, found.cause, found.detail, None, None) for diffs, found in bulk]
+    def first(self, most: int | None = None) -> list[Finding]:
+        """The first so many findings, or all. A later call goes on from this one's work."""
+        done = len(self._found)
+        fields = islice(self._waiting, None if most is None else max(most - done, 0))
+        with np.errstate(all="ignore"):
+            told = list(map(self._explained, islice(fields, max(_TESTED - done, 0))))
+            if rest := list(fields):
+                bulk = zip(rest, diagnose_in_bulk(self.opened, rest, _TESTED), strict=True)
+                told += [(diffs, found.cause, found.detail, None, None) for diffs, found in bulk]
+        self._found += self._placed(told)
+        return self._found[:most]
+
+    def _placed(self, told: list[_Told]) -> Iterator[Finding]:
         table, pairs = self.opened.table, [int(diffs.pairs[0]) for diffs, *_ in told]
         rows = table.pairs.row[pairs]
         ids, ticks = self.context.ids(rows).tolist(), self.context.ticks(rows)
         times = [None] * len(told) if ticks is None else ticks.tolist()
-        findings = []
         for own, first, pair, tick in zip(told, ids, pairs, times, strict=True):
             diffs, cause, detail, condition, follows = own
             where = table.groups[diffs.group], diffs.field, len(diffs.rows), first
-            findings.append(Finding(*where, cause, detail, condition, pair, tick, follows))
-        return findings
+            yield Finding(*where, cause, detail, condition, pair, tick, follows)
 
     def _ranked(self) -> Iterator[FieldDiffs]:
         fields, done = self.opened.ruling.by_field, 0
@@ -93,7 +102,7 @@ class _Finder:
         """A region of bytes takes the cause of its leading field, and tells of the next few."""
         if not (inner := opened_parts(self.opened, diffs)) or not inner.ruling.by_field:
             return None
-        found, names = _Finder(inner).findings(_MOST_PARTS), len(diffs.field) + 1
+        found, names = Finder(inner).first(_MOST_PARTS), len(diffs.field) + 1
         told = [f"{f.path[names:]} ({f.cause}): {f.detail}" for f in found]
         if more := len(inner.ruling.by_field) - len(found):
             told.append(f"It also differs in {count(more, 'other field')}.")
@@ -101,15 +110,15 @@ class _Finder:
         cause = diagnose(self.opened, diffs, thorough=False).cause
         return Diagnosis(cause if found[0].cause == "unknown" else found[0].cause, " ".join(told))
 
-    def _explained(self, diffs: FieldDiffs) -> tuple[str, str, Condition | None, str | None]:
+    def _explained(self, diffs: FieldDiffs) -> _Told:
         cause, detail, _ = self._diagnosis(diffs)
         if id(diffs) in self._inner_conditions:
-            return cause, detail, self._inner_conditions[id(diffs)], None
+            return diffs, cause, detail, self._inner_conditions[id(diffs)], None
         leader = self._leader(diffs, cause)
         follows = leader.field if leader else None
         if follows and self.context.carries_state:
             detail += f" It may be just a result of an earlier finding ({clip(follows, 100)})."
-            return cause, detail, None, follows
+            return diffs, cause, detail, None, follows
         if follows:
             detail += f" It diverges only along with {clip(follows, 100)}, and may result from it."
         condition = None
@@ -119,7 +128,7 @@ class _Finder:
             detail += f" It happens when {condition} ({condition.evidence})."
         if _never_recovers(diffs.rows, self.opened.peers(diffs.group)):
             detail += f" Once it has diverged, it does so in every {self.context.noun}."
-        return cause, detail, condition, follows
+        return diffs, cause, detail, condition, follows
 
     def _leader(self, diffs: FieldDiffs, cause: str) -> FieldDiffs | None:
         """An earlier finding that would account for this one."""

@@ -8,8 +8,9 @@ from planted import CAUSES, planted
 
 import detlab as dl
 from detlab.explain import rng
-from detlab.explain.findings import find
+from detlab.explain.findings import Finder, find
 from detlab.explain.forms import finding_line
+from detlab.explain.opened import Opened
 
 
 def finding(tmp_path, records):
@@ -153,8 +154,9 @@ def test_the_first_findings_are_those_of_the_whole_list(tmp_path):
     r = judge(tmp_path, *(call(n, side={"s": [state(), state(), state()]}) for n in range(30)))
     every = find(r.verdicts, r.context)
     assert len(every) == 40
-    for most in 1, 3, 25:
-        assert find(r.verdicts, r.context, most) == every[:most]
+    finder = Finder(Opened(r.verdicts, r.context))
+    for most in 1, 25, 3, None:
+        assert find(r.verdicts, r.context, most) == finder.first(most) == every[:most]
 
 
 def test_findings_past_the_limit_are_listed_and_say_what_was_left_out(tmp_path):

@@ -145,3 +145,30 @@ def test_a_column_of_floats_may_spell_some_as_integers(tmp_path):
         yield from (f"{t},{wander(t, 0) / 2 + extra * (t >= 20):g}" for t in range(TICKS))
 
     assert findings(*logs(tmp_path, run(0), run(3)))[0]["detail"].startswith("B is A plus 3.")
+
+
+def test_a_state_of_four_columns():
+    def run(extra):
+        state, rows = [random.Random(n).getrandbits(32) for n in range(4)], []
+        for tick in range(50):
+            for _ in range(2 + extra * (tick == 20)):
+                t = (state[0] ^ (state[0] << 11)) % 2**32
+                state = [*state[1:], state[3] ^ (state[3] >> 19) ^ t ^ (t >> 8)]
+            rows.append([tick, *state])
+        return dict(zip(["tick", *"xyzw"], map(list, zip(*rows, strict=True)), strict=True))
+
+    detail = findings(run(0), run(1))[0]["detail"]
+    assert detail.startswith("B is 1 random draw ahead of A. The generator is xorshift128.")
+
+
+def test_another_column_shows_the_rounding_and_the_condition():
+    def run(mode):
+        return table(
+            weight=lambda t, b: wander(t, b) / 8 + 0.01,
+            tons=lambda t, b: mode(wander(t, b) / 8 + 0.01),
+        )
+
+    assert "of weight, B" in findings(run(int), run(round))[0]["detail"]
+    a = table(level=lambda t, b: wander(t, b) % 10, x=climb)
+    b = a | {"x": [x + 4 * (level == 7) for x, level in zip(a["x"], a["level"], strict=True)]}
+    assert findings(a, b)[0]["condition"] == {"path": "level", "op": "==", "value": 7}

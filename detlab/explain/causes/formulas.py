@@ -1,8 +1,10 @@
 """Both sides compute one formula of the row's other values, and round it differently."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from itertools import islice
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -62,17 +64,32 @@ def _ways(text: str, narrow: bool) -> Iterator[tuple[str, Callable[..., float]]]
         yield "in double", lambda *operands: formula(float, *operands)
     if text in _FUSABLE:
         fused = "with one rounding (a fused multiply-add" + ", or double arithmetic" * narrow + ")"
-        narrowed = lambda x: Fraction(stored(x))  # noqa: E731
-        yield fused, lambda *xs: stored(float(formula(Fraction, *map(narrowed, xs))))
+        yield fused, lambda *xs: stored(float(formula(Fraction, *map(Fraction, map(stored, xs)))))
     if narrow:
         yield "in double", lambda *operands: single(formula(float, *operands))
 
 
-def _way_hits(way: Callable[..., float], columns: list[list[Any]], results: list[Any]) -> int:
-    try:
-        return hits_of(map(float.__eq__, map(way, *columns), results), len(results))
-    except (ArithmeticError, ValueError):  # an operand is out of this formula's range
-        return 0
+def _way_of(results: list[Any], text: str, chosen: list[Operand], narrow: bool) -> tuple[int, str]:
+    """The hits and the name of the first way that gives these results, or no hits."""
+    for name, way in _ways(text, narrow):
+        computed = map(way, *(column for _, column in chosen))
+        with suppress(ArithmeticError, ValueError):  # an operand is out of this formula's range
+            if hits := hits_of(map(eq, computed, results), len(results)):
+                return hits, name
+    return 0, ""
+
+
+def _operands(s: Sample) -> list[Operand]:
+    """Numbers that both sides share. The field's own `before` comes first, and then floats."""
+    row, differing = s.opened[0], s.field.opened.differing(s.rows[0])
+    paths = (path for path, x in row.items() if is_number(x) and path not in differing)
+    own = s.field.context.before(s.paths[0])
+    likely = sorted(paths, key=lambda path: (path != own, type(row[path]) is int))
+    columns = ((str(path), s.column(path)) for path in likely)
+    found = list(islice((c for c in columns if all(map(is_number, c[1]))), _MOST_OPERANDS))
+    if s.field.context.carries_state and all(is_number(a) and a == b for a, b in s.before):
+        found.append(("its previous value", [orig for orig, _ in s.before]))
+    return found
 
 
 @cause("precision", 30, costly=True)
@@ -81,33 +98,14 @@ def other_arithmetic(sample: Sample) -> Claim | None:
     if not sample.field.real or not sample.hits(lambda a, b: abs(a - b) <= 1e-4 * abs(a) + 1e-6):
         return None
     s = sample.few.take(range(min(len(sample.few), _MOST_VALUES)))
-    differing = s.field.opened.differing(s.rows[0])
-    paths = (p for p, x in s.opened[0].items() if is_number(x) and p not in differing)
-    related = sorted(paths, key=lambda p: (p[-1] != s.paths[0][-1], type(s.opened[0][p]) is int))
-    columns = ((str(path), s.column(path)) for path in related)
-    operands = list(islice((o for o in columns if all(map(is_number, o[1]))), _MOST_OPERANDS))
-    if s.field.context.carries_state and all(is_number(a) and a == b for a, b in s.before):
-        operands.append(("its previous value", [orig for orig, _ in s.before]))
-    narrow = s.field.type == "f32"
-    for text, chosen in _formulas(s, operands) if operands and len(set(s.orig)) >= 3 else ():
-        values = [column for _, column in chosen]
-        fitting = [
-            next(
-                (
-                    (hits, name)
-                    for name, way in _ways(text, narrow)
-                    if (hits := _way_hits(way, values, side))
-                ),
-                None,
-            )
-            for side in (s.orig, s.ours)
-        ]
-        if fitting[0] and fitting[1]:
-            formula = text.format(*(name for name, _ in chosen))
-            orig, ours = s.sides
-            what = f"{orig} computes {formula} {fitting[0][1]}, {ours} {fitting[1][1]}."
-            close = precision(sample)
-            return Claim(
-                what, min(fitting[0][0], fitting[1][0]), len(s), close.advice if close else ""
-            )
+    if len(set(s.orig)) < 3 or not (operands := _operands(s)):
+        return None
+    for text, chosen in _formulas(s, operands):
+        (hits, theirs), (own_hits, own) = (
+            _way_of(side, text, chosen, s.field.type == "f32") for side in (s.orig, s.ours)
+        )
+        if hits and own_hits:
+            formula, close = text.format(*(name for name, _ in chosen)), precision(sample)
+            what = f"{s.sides.orig} computes {formula} {theirs}, {s.sides.ours} {own}."
+            return Claim(what, min(hits, own_hits), len(s), close.advice if close else "")
     return None
