@@ -20,9 +20,11 @@ Key = tuple[str, str]
 """A hook and a folded path. For other kinds, the kind's name and a channel, field or the like."""
 
 RESULT, GUARDS = "result", "guards"
+UNPAIRED = "rows", "(unpaired)"
 _WHOLE_CALL = ("call", "hook")
 _PER_NAME = ("tolerance", "log_tolerance")
-_LENIENCIES = (*_PER_NAME, "ignore", "unordered", "mask", "skip", "pattern", "repeats")
+_LEAVING_OUT = ("ignore", "mask", "skip", "pattern", "repeats", "from_tick", "from_line")
+_LENIENCIES = (*_PER_NAME, *_LEAVING_OUT, "unordered", "any_order", "key")
 
 
 class Reach(NamedTuple):
@@ -218,10 +220,31 @@ class CorpusTally(Tally):
             self.compared["corpus", scenario] = 1
 
 
+class RowTally(ByPath):
+    unit = "row"
+
+    def read(self) -> None:
+        paired = 0
+        for rows, *alone in self.rows("ticks", "rows", "only_a", "only_b"):
+            self.failing[UNPAIRED] += sum(alone)
+            paired += rows - sum(alone)
+            self.extent += rows > sum(alone)
+        self.compared[UNPAIRED] = paired
+        for (field,) in self.rows("field_names", "field"):
+            self.compared["rows", field] = paired
+        for field, diffs in self.rows("fields", "field", "diffs"):
+            self.failing["rows", field] = diffs
+
+    def hidden(self, key: Key) -> str:
+        alone = self.failing[UNPAIRED]
+        return f"{count(alone, 'row')} had no partner" if alone else super().hidden(key)
+
+
 TALLIES: dict[str, type[Tally]] = {
     "trace": TraceTally,
     "hashes": HashTally,
     "scenarios": HashTally,
+    "rows": RowTally,
     "events": EventTally,
     "snapshots": SnapshotTally,
     "corpus": CorpusTally,

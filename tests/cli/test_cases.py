@@ -10,7 +10,9 @@ EXPECTED = json.loads((CASES / "expected.json").read_bytes())
 
 
 def only_keys_of(wanted, found):
-    if isinstance(wanted, dict):
+    if isinstance(wanted, list) and isinstance(found, list) and len(wanted) == len(found):
+        return list(map(only_keys_of, wanted, found))
+    if isinstance(wanted, dict) and isinstance(found, dict):
         return {key: only_keys_of(value, found[key]) for key, value in wanted.items()}
     return found
 

@@ -177,6 +177,21 @@ def test_hash_runs_are_followed_by_channel(tmp_path, follow):
     assert follow(run(range(100))) == {"hash": "fixed"}
 
 
+def test_rows_are_followed_by_field(follow):
+    def run(b, a=None, **options):
+        return follow(dl.compare_rows(a or right, b, **options))
+
+    right = {"tick": [1, 2, 3], "hp": [9, 8, 7], "x": [1, 2, 3]}
+    wrong, short = right | {"hp": [9, 8, 0]}, {name: own[:2] for name, own in right.items()}
+    without = {"tick": [1, 2, 3], "x": [1, 2, 3]}
+    assert run(wrong) == {"hp": "new"}
+    assert run(wrong, ignore="hp") == {"hp": "ignore changed since it failed"}
+    assert run(without, without) == {"hp": "not reached"}
+    assert run(short, short) == {"hp": "compared in 2 rows, failed among 3"}
+    assert run(short) == {"hp": "1 row had no partner", "(unpaired)": "new"}
+    assert run(right, ignore="x") == {"hp": "fixed", "(unpaired)": "fixed"}
+
+
 def test_events_are_followed_by_their_kind(tmp_path, follow):
     def run(a, b):
         for name, kinds in {"a": a, "b": b}.items():
