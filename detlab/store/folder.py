@@ -17,8 +17,10 @@ from typing import Annotated, Any
 import msgspec
 
 from detlab.core.errors import DetlabError, InputError, os_errors
-from detlab.core.kind import Kind, registry
+from detlab.core.kind import Kind, Peek, registry
 from detlab.core.source import PathLike
+from detlab.io.files import head_of
+from detlab.io.folders import entries
 from detlab.io.output import patiently
 
 FORMAT = 2
@@ -99,6 +101,21 @@ class Export:
         if (name := self.manifest.kind) not in registry():
             raise InputError(f"{self.folder} holds a comparison of kind {name!r}: upgrade detlab")
         return registry()[name]
+
+    def refuse_newer_inputs(self) -> None:
+        """A folder of logs may hold their export too, whose verdict says nothing of later logs."""
+        known = [
+            StoredFile(source.size or 0, source.sha256 or "") for source in self.manifest.sources
+        ]
+        for path in filter(Path.is_file, entries(self.folder)):
+            if path.name == MANIFEST or path.name in self.manifest.files:
+                continue
+            seen = Peek(self.folder.name, entries=[path.name]), Peek(path.name, head_of(path))
+            if all(map(self.kind.detect, seen)) and describe_file(path) not in known:
+                raise InputError(
+                    f"{self.folder} holds an export and also {path.name}, which the export does "
+                    "not cover as it is now: name the files to compare, or move the export away"
+                )
 
     def path(self, name: str) -> Path:
         moving = self.folder / PENDING / name

@@ -97,20 +97,23 @@ class Tally:
         if key[1] == RESULT:
             return {name: value for name, value in self.manifest.options.items() if value}
         options = {name: self.manifest.options.get(name) for name in _LENIENCIES}
-        for name in _PER_NAME:
-            entries = (options[name] or {}).items()
-            options[name] = {owner: entry for owner, entry in entries if owner in ("*", *key)}
         paths = [Path([text]) for text in _with_parents(key[1])]
-        options["ignore"] = [p for p in options["ignore"] or () if self.ignores(p, paths)]
+        for name in _PER_NAME:
+            options[name] = {
+                owner: entry
+                for owner, entry in (options[name] or {}).items()
+                if owner == key[0] or self.bears_on(owner, paths)
+            }
+        options["ignore"] = [p for p in options["ignore"] or () if self.bears_on(p, paths)]
         return {name: value for name, value in options.items() if value}
 
-    def ignores(self, pattern: str, paths: list[Path]) -> bool:
-        """Whether the pattern may bear on a part. That is assumed unless parts are paths."""
+    def bears_on(self, pattern: str, paths: list[Path]) -> bool:
+        """Whether the pattern may excuse a part. That is assumed unless parts are whole paths."""
         return True
 
 
 class ByPath(Tally):
-    def ignores(self, pattern: str, paths: list[Path]) -> bool:
+    def bears_on(self, pattern: str, paths: list[Path]) -> bool:
         return any(path.matches([fold(pattern)]) for path in paths)
 
 
@@ -200,15 +203,22 @@ class EventTally(Tally):
                 self.extent += in_a
 
 
-class SnapshotTally(ByPath):
+class SnapshotTally(Tally):
     def read(self) -> None:
         for subtree, diffs in self.rows("subtrees", "subtree", "diffs"):
             self.failing["snapshots", subtree] = diffs
+        # Without this table, a subtree that agrees cannot be told from one that is gone.
+        self.lists_all = "outline.parquet" in self.manifest.files
+        for (subtree,) in self.rows("outline", "subtree") if self.lists_all else ():
+            for place in _with_parents(subtree):
+                self.compared["snapshots", place] = 1
 
-    def reach(self, key: Key) -> Reach:
-        return Reach(int(key[0] == "snapshots"))
+    def needs(self, key: Key) -> Reach:
+        return Reach(1)
 
     def hidden(self, key: Key) -> str:
+        if key[0] == "snapshots" and key[1] != RESULT and not self.lists_all:
+            return "the export does not list what agreed"
         above = [path for path in _with_parents(key[1]) if self.failing["snapshots", path]]
         return f"{above[0]} differs" if above else super().hidden(key)
 

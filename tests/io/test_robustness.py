@@ -79,7 +79,7 @@ def test_the_wrong_kind_of_input_gets_one_short_message(tmp_path, cli):
         ("trace", write(tmp_path / "i.jsonl", {"call_id": 0, "ret": None, "side": {}})): "--replay",
         ("trace", tmp_path / "empty"): "no .jsonl log",
         ("trace", tmp_path / "absent"): "cannot read",
-        ("hashes", log, log): "try detlab trace",
+        ("hashes", log, log): "detlab diff",
         ("hashes", binary, binary): "binary",
         ("hashes", tmp_path, hashes): "is a folder",
         ("hashes", hashes): "give a second run",

@@ -186,10 +186,17 @@ def test_rows_are_followed_by_field(follow):
     without = {"tick": [1, 2, 3], "x": [1, 2, 3]}
     assert run(wrong) == {"hp": "new"}
     assert run(wrong, ignore="hp") == {"hp": "ignore changed since it failed"}
+    assert "tolerance changed" in run(right, tolerance={"hp": {"ftol": 9}})["hp"]
     assert run(without, without) == {"hp": "not reached"}
     assert run(short, short) == {"hp": "compared in 2 rows, failed among 3"}
     assert run(short) == {"hp": "1 row had no partner", "(unpaired)": "new"}
     assert run(right, ignore="x") == {"hp": "fixed", "(unpaired)": "fixed"}
+
+
+def test_a_subtree_that_is_gone_from_both_snapshots_is_not_fixed(tmp_path, follow):
+    follow(dl.compare_snapshots({"a": 1, "b": 1}, {"a": 2, "b": 1}))
+    follow(dl.compare_snapshots({"b": 1}, {"b": 1}))
+    assert statuses(tmp_path / "store") == {("snapshots", "a"): "not checked"}
 
 
 def test_events_are_followed_by_their_kind(tmp_path, follow):

@@ -151,6 +151,16 @@ def test_a_kill_leaves_one_whole_export(tmp_path, demo_hashes, moves, kind):
     assert dl.load(tmp_path).kind == "hashes" and not list(tmp_path.glob(".detlab*"))
 
 
+def test_an_export_among_its_logs_does_not_speak_for_a_later_log(tmp_path):
+    judge(tmp_path, call(0, i32(0))).to_parquet(tmp_path)
+    write(tmp_path / "notes.txt", "mine")
+    folder.Export(tmp_path).refuse_newer_inputs()
+    write(tmp_path / "log.jsonl", call(0, i32(0), i32(1)))
+    with pytest.raises(dl.InputError, match=r"also log\.jsonl"):
+        folder.Export(tmp_path).refuse_newer_inputs()
+    assert dl.load(tmp_path).ok
+
+
 def test_exports_to_one_folder_at_once_all_succeed(tmp_path, demo, demo_hashes):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda r: r.to_parquet(tmp_path / "run"), [demo_hashes, demo] * 2))
