@@ -115,9 +115,9 @@ def _is_narrow(text: str) -> bool:
     return text.isascii() or max(text) <= "\xff"
 
 
-def _string(text: str) -> str:
+def string(text: str, cls: str = "str") -> str:
     if _is_narrow(text):
-        return f'{{"t":"str","v":{quote(text)},"cls":"str"}}'
+        return f'{{"t":"str","v":{quote(text)},"cls":{quote(cls)}}}'
     return scalar("wstr", text)
 
 
@@ -164,7 +164,7 @@ def leaf_encoder(kind: Any) -> Callable[[Any], str] | None:
     if among(float):
         return lambda value: scalar("f64", value)
     if among(str):
-        return _string
+        return string
     if among(bytes, bytearray, memoryview, mmap.mmap):
         return blob
     if among(*POINTERS):
@@ -172,5 +172,5 @@ def leaf_encoder(kind: Any) -> Callable[[Any], str] | None:
     if among(ctypes.c_longdouble):
         return lambda value: _long_double(np.frombuffer(value, np.longdouble)[0])
     if among(np.random.Generator):
-        return lambda value: _string(json.dumps(value.bit_generator.state, default=list))
+        return lambda value: string(json.dumps(value.bit_generator.state, default=list))
     return None

@@ -195,6 +195,8 @@ def _content_encoder(kind: Any) -> Encode | None:
     def among(*bases: Any) -> bool:
         return issubclass(kind, bases)
 
+    if among(str):
+        return lambda value, walk: emit.string(value, walk.name_of(value))
     if among(*emit.BUILT_IN):
         leaf: Any = emit.leaf_encoder(next(filter(among, emit.BUILT_IN)))
         return lambda value, _: leaf(value)
@@ -249,11 +251,14 @@ def subclass_name(value: Any, walk: Walk) -> str | None:
 
 
 def _enum(value: enum.Enum, walk: Walk) -> str:
+    cls = walk.name_of(value)
     if type(value.value) is int:
         text = emit.with_key(emit.scalar("enum", value.value), "name", str(value.name))
     else:
         text = emit.scalar("str", str(value.name))
-    return emit.with_key(text, "cls", walk.name_of(value))
+        # The name leaves out the value, so the class says it.
+        cls += "" if " at 0x" in (shown := repr(value.value)) else f"({shown})"
+    return emit.with_key(text, "cls", cls)
 
 
 def _twister(generator: random.Random, walk: Walk) -> str:

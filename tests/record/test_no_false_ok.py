@@ -83,6 +83,8 @@ UNLIKE = [
     ([array.array("b", [-1])], [array.array("B", [255])]),
     ([np.zeros((0, 3))], [np.zeros((0, 4))]),
     ("ONE", enum.Enum("Count", {"ONE": "one"}).ONE),
+    tuple(enum.Enum("Speed", {"FAST": value}).FAST for value in (1.5, 2.5)),
+    twins(lambda name: type(name, (str,), {})("a")),
     ("2020-01-02", np.datetime64("2020-01-02")),
     ([("a", 1)], collections.OrderedDict(a=1)),
     ([3], type("Hand", (list,), {})([3])),
