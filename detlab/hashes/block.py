@@ -209,8 +209,8 @@ def _fault(text: bytes, dialect: Dialect) -> str | None:
 
 
 def damaged(text: bytes, why: str) -> str:
-    holds_a_hash = re.search(rb"[0-9a-fA-F]{%d}" % NARROWEST_HASH, text)
-    advice = "" if holds_a_hash else "; if it holds no state, leave it out with --skip"
+    holds_state = re.search(rb"(?i)[0-9a-f]{%d}|\b(?:nan|inf)\b" % NARROWEST_HASH, text)
+    advice = "" if holds_state else "; if it holds no state, leave it out with --skip"
     return f"{quoted(text)} may be damaged data: {why}{advice}; {DIFF_WOULD_TAKE_IT}"
 
 

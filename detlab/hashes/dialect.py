@@ -255,7 +255,8 @@ def sniff(text: bytes, name: str, wanted: Sequence[str] | None, base: int) -> Di
         tick = first
         if folded and folded[first] not in _TICK_NAMES:
             tick = next((i for i, label in enumerate(folded) if label in _TICK_NAMES), first)
-        others = [column for column in range(first, cells) if column != tick]
+        is_index = first and all(row[0].isdigit() or not row[0] for row in sample)
+        others = [column for column in range(int(is_index), cells) if column != tick]
         names = [labels[column] for column in others] if labels else positional_names(len(others))
         picked = pick_channels(names, wanted, name)
         columns = tuple(others[position] for position in picked)

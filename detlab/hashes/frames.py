@@ -32,7 +32,9 @@ def stream_from_frame(data: Any, default_name: str, options: ReadOptions) -> Str
     ticks = [i for i, label in enumerate(labels) if label.casefold() == "tick"]
     if not ticks or len(labels) < 2:
         raise InputError(f"{name} needs a 'tick' column and a channel, but has {labels}")
-    others = [i for i, label in enumerate(labels) if i != ticks[0] and label != "Unnamed: 0"]
+    is_index = "Unnamed: 0" in labels and pd.api.types.is_numeric_dtype(data["Unnamed: 0"])
+    others = [i for i in range(len(labels)) if i != ticks[0]]
+    others = [i for i in others if not (is_index and labels[i] == "Unnamed: 0")]
     picked = [others[i] for i in pick_channels([labels[i] for i in others], options.channels, name)]
     try:
         columns = [pa.array(data.iloc[:, i]) for i in (ticks[0], *picked)]

@@ -21,6 +21,7 @@ from detlab.hashes.stream import Stream
 
 NOT_READ = "not read"
 _HEX = "[0-9a-fA-F]"
+_NAMES_A_STATE = "(?i)hash|crc|sum|state|init|start"
 _MIXED = "(?:[0-9][a-fA-F]|[a-fA-F][0-9])"
 _EIGHT_DIGITS_WITH_A_DECIMAL = "|".join(f"[a-fA-F]{{{i}}}[0-9]{_HEX}{{{7 - i}}}" for i in range(8))
 
@@ -58,9 +59,9 @@ def weigh_skipped(stream: Stream, origin: Origin, dialect: Dialect) -> None:
     lines, below = origin.skipped.lines(), line_numbers > origin.line_number(0)
     hash_like = below & _matching(lines, _EIGHT_DIGITS_WITH_A_DECIMAL)
     if dialect.width >= NARROWEST_HASH:
-        # Titles hold dates and builds. Above the data, a row could be lost only after tick 0.
-        could_be_a_row = below | (stream.ticks[0] >= stream.stride)
-        hash_like |= could_be_a_row & _matching(lines, _as_wide_as_a_hash(dialect.width))
+        # Titles hold dates and builds. Above tick 0, only a line that says so holds a state.
+        no_title = below | (stream.ticks[0] >= stream.stride) | _matching(lines, _NAMES_A_STATE)
+        hash_like |= no_title & _matching(lines, _as_wide_as_a_hash(dialect.width))
     has_digit = _matching(lines, "[0-9]")
     stream.mostly_skipped = int(np.count_nonzero(has_digit)) > origin.rows
     if not stream.mostly_skipped:  # then every line counts already

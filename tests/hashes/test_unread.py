@@ -2,6 +2,7 @@
 
 import gzip
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -98,6 +99,26 @@ def test_hashes_above_a_longer_table_are_no_title(pair, line, width, wrong):
     assert dl.compare_hashes(*pair(same, same)).ok
     h = dl.compare_hashes(*pair(same, other))
     assert h.result == "INCOMPLETE" and h.lines.line.tolist() == [wrong + 1] * 2
+
+
+@pytest.mark.parametrize(("title", "ok"), [("init {h}", 0), ("State: {h}", 0), ("build {h}", 1)])
+def test_the_state_before_the_first_tick_is_no_title(pair, title, ok):
+    files = pair(*([*rows([0], w, title), *rows(range(9))] for w in ((), {0})))
+    assert dl.compare_hashes(*files).ok == ok
+
+
+def test_an_unnamed_first_column_is_dropped_only_if_it_numbers_the_rows(pair):
+    files = pair(*([",tick,hash", *rows(range(9), w, "{h},{t},ab")] for w in ((), {3})))
+    with pytest.raises(dl.InputError, match="is empty or repeated"):
+        dl.compare_hashes(*files)
+    assert dl.compare_hashes(*map(pd.read_csv, files), channels="hash").ok
+    assert dl.compare_hashes(*map(pd.read_csv, files)).first_diff_tick == 3
+
+
+def test_a_state_that_is_not_a_number_gets_no_advice_to_skip_it(pair):
+    with pytest.raises(dl.InputError, match="damaged") as refusal:
+        dl.compare_hashes(*pair(*([*rows(range(7)), f"7 {x}"] for x in ("-nan", "inf"))))
+    assert "skip" not in str(refusal.value)
 
 
 def test_short_hashes_below_a_longer_table_count_even_where_they_look_decimal(pair):
