@@ -25,7 +25,8 @@ from detlab.checkpoints.documents import (
     which_is_which,
 )
 from detlab.checkpoints.engine import counter_rows, engine_state, identity_differences, stream_rows
-from detlab.core.comparison import SUMMARY_ROWS, table
+from detlab.core.arrays import table_from_rows
+from detlab.core.comparison import SUMMARY_ROWS, Stored, table
 from detlab.core.summary import (
     Summary,
     arrow_section,
@@ -34,8 +35,9 @@ from detlab.core.summary import (
     unchecked_section,
 )
 from detlab.core.text import count, listing
+from detlab.judge.json_text import open_level
 from detlab.judge.jsondiff import Judged, differences, weighed
-from detlab.judge.paths import Path, Step, listed_patterns
+from detlab.judge.paths import Key, Path, Step, listed_patterns
 from detlab.judge.tolerance import Overrides, Tolerance
 
 _SUBTREE_KEYS = 3
@@ -98,7 +100,9 @@ def compare_snapshots(
         ignored=ignored,
         tolerated=tolerated,
     )
-    return SnapshotComparison(sources, state, built)
+    comparison = SnapshotComparison(sources, state, built)
+    comparison.text_of_a = first.text
+    return comparison
 
 
 def _check_paths(overrides: Overrides, *texts: Raw) -> None:
@@ -137,6 +141,17 @@ def _subtree(path: Path) -> tuple[Step, ...]:
     return path[:_SUBTREE_KEYS]
 
 
+def _outline(text: Raw, above: tuple[Step, ...] = ()) -> Iterator[tuple[Step, ...]]:
+    """What `_subtree` gives for the values in a document, each once."""
+    deepest = len(above) == _SUBTREE_KEYS
+    level = None if deepest and memoryview(text)[:1] != b"[" else open_level(text)
+    if level and isinstance(level, dict):
+        for key, value in level.items():
+            yield from _outline(value, (*above, Key(key)))
+    else:
+        yield (*above, ...) if level and isinstance(level, list) else above
+
+
 class SnapshotComparison(schema.Finished):
     """What `compare_snapshots` gives.
 
@@ -148,6 +163,8 @@ class SnapshotComparison(schema.Finished):
     migrations = MappingProxyType({1: schema.snapshots_from_1})
     _public = ("identity", "onset")
     _state: schema.SnapshotState
+    text_of_a: Raw | None = None
+    """Kept for `outline`, which is too slow to build unasked. An export has that table instead."""
 
     @property
     def result(self) -> str:
@@ -197,6 +214,22 @@ class SnapshotComparison(schema.Finished):
         0   hp[*]      2      hp[0]
         """
         return self._built["subtrees"]
+
+    @table
+    def outline(self) -> pa.Table:
+        """Every subtree of A, so that a history can tell one that agrees from one that is gone.
+
+        >>> dl.compare_snapshots({"hp": [9], "turn": 1}, {}).outline.subtree.tolist()
+        ['hp[*]', 'turn']
+        """
+        if self.text_of_a is None:
+            return self._built["outline"]
+        with parsing(self.sources[0]):
+            names = [(str(Path(steps)) or ROOT,) for steps in _outline(self.text_of_a)]
+        return table_from_rows(schema.OUTLINE, names)
+
+    def stored(self) -> Stored:
+        return Stored(dict(self._state), self._built | {"outline": self.arrow("outline")})
 
     @table
     def rng(self) -> pa.Table:

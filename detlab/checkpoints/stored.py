@@ -26,6 +26,8 @@ SNAPSHOTS: Schema = {
     "rng": {"stream": str, "draws_a": INT, "draws_b": INT, "differs": bool},
     "counters": {"counter": str, "a": str, "b": str, "differs": bool},
 }
+OUTLINE = {"subtree": str}
+"""The columns of the snapshots' table `outline`."""
 CORPUS: Schema = {
     "scenarios": {"scenario": str, "identity": list}
     | dict.fromkeys(["first_diff_step", "last_agreed_step", "diffs", "first_state_step"], INT),
@@ -114,7 +116,7 @@ def events_from_1(old: Stored) -> Stored:
 
 def snapshots_from_1(old: Stored) -> Stored:
     added = {"settings": {}, "compared": True, "ignored": 0, "tolerated": 0}
-    return Stored(old.state | added, old.tables)
+    return Stored(old.state | added, old.tables | {"outline": table_from_rows(OUTLINE, [])})
 
 
 def corpus_from_1(old: Stored) -> Stored:

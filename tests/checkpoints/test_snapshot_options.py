@@ -61,3 +61,13 @@ def test_a_key_with_a_dot_is_not_two_keys():
     ]
     kernel = {"kernel": {"state": {"determinism": {"seed": 7}}}}
     assert dl.compare_snapshots(*(kernel | {"kernel.engine": n} for n in (1, 2))).identity == []
+
+
+def test_the_outline_names_subtrees_as_the_diffs_do(tmp_path):
+    def state(n):
+        return {"a.b": n, "deep": {"b": {"c": {"d": n}, "e": [[n]]}}, "units": [{"hp": n}]}
+
+    for a, b in ((state(1), state(2)), ([1], [2]), (1, 2)):
+        s = dl.compare_snapshots(a, b)
+        loaded = dl.load(s.to_parquet(tmp_path / "export"))
+        assert loaded.outline.subtree.tolist() == s.subtrees.subtree.tolist()
