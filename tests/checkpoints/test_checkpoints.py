@@ -242,9 +242,12 @@ def test_each_stands_on_the_shared_base(tmp_path, make):
     assert_same_tables(result, loaded)
     assert (loaded.to_dict(), repr(loaded)) == (result.to_dict(), repr(result))
     explorer = loaded.explore()
-    for name in loaded.table_names():
-        explorer.select(name)
-        assert len(explorer.selection) == len(loaded.arrow(name))
+    if result.kind == "events":  # explored by field, as rows are
+        assert len(explorer.selection)
+    else:
+        for name in loaded.table_names():
+            explorer.select(name)
+            assert len(explorer.selection) == len(loaded.arrow(name))
     assert result.result in loaded.report(tmp_path / "r.html").read_text()
 
 

@@ -197,6 +197,8 @@ def test_a_subtree_that_is_gone_from_both_snapshots_is_not_fixed(tmp_path, follo
     follow(dl.compare_snapshots({"a": 1, "b": 1}, {"a": 2, "b": 1}))
     follow(dl.compare_snapshots({"b": 1}, {"b": 1}))
     assert statuses(tmp_path / "store") == {("snapshots", "a"): "not checked"}
+    follow(dl.compare_snapshots({"a": 1}, {"a": 1}))
+    assert statuses(tmp_path / "store") == {("snapshots", "a"): "fixed"}
 
 
 def test_events_are_followed_by_their_kind(tmp_path, follow):
