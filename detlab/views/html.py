@@ -35,9 +35,16 @@ CSS = """
 .detlab mark:empty { border-left: 2px solid #e09000; }
 .detlab .dl-whole { white-space: nowrap; }
 .detlab .dl-faint { opacity: .75; }
+@media screen and (max-width: 600px) {
+  .detlab .dl-table:has([data-name]) thead { display: none; }
+  .detlab .dl-table tr:has([data-name]) { display: flex; flex-wrap: wrap; padding: 3px 0;
+    border-bottom: 1px solid rgba(128, 128, 128, .3); }
+  .detlab .dl-table td[data-name] { border: 0; padding: 0 10px 0 0; min-width: 0; }
+  .detlab .dl-table td[data-name]::before { content: attr(data-name) " "; opacity: .6; }
+}
 """
 STYLE = Markup(f"<style>{CSS}</style>")
-_UNBROKEN = re.compile(r".{0,20}|[-+]?(0x)?[0-9a-fA-F.]{1,64}([eE][-+]\d+)?")
+_UNBROKEN = re.compile(r".{0,20}|[-+]?(0x)?[0-9a-fA-F.]{1,40}([eE][-+]\d+)?")
 """A short text or a number, which never wraps."""
 _NUMBER = re.compile(r"(?<![\w.])(-?\d[\d.]{0,30}(?:e[-+]\d+|\d{6}))(?!\w)")
 
@@ -83,10 +90,13 @@ def value_html(value: Any, width: int = CELL_WIDTH) -> Markup:
     return unbroken(cell_text(value, width))
 
 
-def cell_html(cell: Any, numeric: bool = False, width: int = CELL_WIDTH) -> Markup:
+def cell_html(
+    cell: Any, numeric: bool = False, width: int = CELL_WIDTH, name: str | None = None
+) -> Markup:
+    """On a phone, a cell with a `name` says its column itself."""
     is_short = _UNBROKEN.fullmatch(cell_text(cell, width))
     style = "dl-number" if numeric else "" if is_short else "dl-long"
-    return el(f"td.{style}", value_html(cell, width))
+    return el(f"td.{style}", value_html(cell, width), data_name=name)
 
 
 def numeric_columns(rows: Sequence[Sequence[Any]]) -> list[bool]:
@@ -108,10 +118,20 @@ def _section_html(section: Section) -> Markup:
     numeric = numeric_columns(rows)
     names = zip(section.header, numeric, strict=False)
     head = (el("th" + ".dl-number" * right, cell_text(name)) for name, right in names)
+    body = (
+        el(
+            "tr",
+            (
+                cell_html(c, n, name=cell_text(h))
+                for c, n, h in zip(row, numeric, section.header, strict=True)
+            ),
+        )
+        for row in rows
+    )
     return joined(
         section.title and el("div.dl-title", line_text(section.title)),
         section.lines and el("ul.dl-lines", (el("li", prose(x)) for x in section.lines)),
-        rows and table_html(head, (el("tr", map(cell_html, row, numeric)) for row in rows)),
+        rows and table_html(head, body),
         section.rest and el("div.dl-faint", f"... {line_text(section.rest)}"),
     )
 

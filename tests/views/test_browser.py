@@ -160,7 +160,9 @@ class Notebook:
             """root => [...root.querySelectorAll('.dl-plot, .dl-area, .dl-grid, .dl-controls, img')]
             .filter(n => n.getBoundingClientRect().right
                 > root.closest('.jp-OutputArea').getBoundingClientRect().right + 1)
-            .map(n => n.className)"""
+            .concat([...root.querySelectorAll('.dl-columns .dl-frame, .dl-fields .dl-frame')]
+                .filter(n => n.scrollWidth > n.clientWidth + 1))
+            .map(n => n.textContent)"""
         )
         broken = self.explorer.evaluate(
             """root => [...root.querySelectorAll('td')].filter(td => {
@@ -329,6 +331,7 @@ def test_a_table_keeps_spaces_and_every_digit(nb):
     expect(nb.grid("diffs").locator("tbody tr")).to_have_count(1)
     nb.click_row("diffs", str(2**63))
     expect(explorer.locator(".dl-answer")).to_contain_text("exact")
+    expect(explorer.locator("img")).to_be_visible()
     nb.check_fit("tables")
 
 
@@ -380,6 +383,8 @@ def test_a_report_reads_on_a_phone_with_the_network_off(browser, tmp_path):
         expect(page.locator("body")).to_contain_text(fragment)
     expect(page.locator("body")).not_to_contain_text("import detlab")
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+    ours = page.locator("td", has_text=str(BIG - 1)).bounding_box()
+    assert ours["x"] + ours["width"] <= 375
     plot, guards = (image.get_attribute("alt") for image in page.locator("img").all())
     assert "Move differs first at 13" in plot and "Move player: original wrote" in guards
     assert page.locator("script").count() == 0

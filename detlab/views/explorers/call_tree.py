@@ -14,7 +14,7 @@ _CELL_CHARACTERS = 120
 
 
 class CallPanel:
-    def __init__(self, tree: CallTree) -> None:
+    def show(self, tree: CallTree | None) -> None:
         self._tree = tree
         self._toggled: set[str] = set()
 
@@ -24,7 +24,7 @@ class CallPanel:
     def _rows(self, ui: Ui, line: Line) -> Iterator[Markup]:
         mark = {None: "  ", False: "\u25b8 ", True: "\u25be "}[line.opened]
         name = "  " * line.depth + mark + "\N{NOT EQUAL TO} " * line.differs + cell_text(line.name)
-        marked = line.differs and line.orig and line.ours
+        marked = (line.differs or line.remark) and line.orig and line.ours
         sides = (
             contrast(line.orig, line.ours, _CELL_CHARACTERS) if marked else (line.orig, line.ours)
         )
@@ -39,7 +39,8 @@ class CallPanel:
             yield el(f"{style}.dl-remark", el("td"), el("td", line_text(line.remark), colspan=3))
 
     def draw(self, ui: Ui) -> Markup:
-        tree = self._tree
+        if not (tree := self._tree):
+            return Markup()
         head = (el("th", name) for name in ("", "before", "original", "ours"))
         body = (joined(self._rows(ui, line)) for line in tree.lines(self._toggled))
         return joined(

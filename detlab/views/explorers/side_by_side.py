@@ -48,7 +48,7 @@ def row_html(
 
 def sides_html(names: Sequence[str], headers: Sequence[str], rows: Sequence[Markup]) -> Markup:
     head = (
-        el("th", f"{side}: {name}", colspan=2)
+        el("th", side, name != side and f": {name}", colspan=2)
         for side, name in zip("AB", short_names(names, 40), strict=True)
     )
     top = [row_html(Side("", headers[0]), Side("", headers[1]), False, False)] if headers else []

@@ -61,6 +61,7 @@ class TraceExplorer(Explorer):
         self._write: guards.Write | None = None
         self._row: int | None = None
         self._values = ValuesPanel(("original", "ours"), along.call_axis(r), self._pick)
+        self._call = CallPanel()
         self._plotted: FieldDiffs | None = None
         self._hooks, self._paths = Grid(_PAGE, self._open_hook), Grid(_PAGE, self._open_path)
         self._calls, self._problems = Grid(8, self._open_call), Grid(8)
@@ -217,7 +218,7 @@ class TraceExplorer(Explorer):
     def _open_call(self, row: int | None) -> None:
         self._row = row
         self._calls.select(row)
-        self._call = None if row is None else CallPanel(CallTree(self.result, row, self._path))
+        self._call.show(None if row is None else CallTree(self.result, row, self._path))
         drawn = self._hook in self._lane_hooks and self._hook is not None
         self._timeline.point_at(row, self._lane_hooks.index(self._hook or 0) if drawn else None)
 
@@ -287,10 +288,16 @@ class TraceExplorer(Explorer):
             "guards": "Guard map",
             "problems": f"Problems ({len(self._problems.listing.items):,})",
         }
-        call = el("div.dl-wide", self._call and self._call.draw(ui))
+        call = el("div.dl-wide", self._call.draw(ui))
         return [
             columns(self._hooks.draw(ui), self._paths.draw(ui)),
-            found and el("div", el("b", found.cause), ": ", prose(found.detail)),
+            found
+            and el(
+                "div",
+                el("b", found.cause.replace("unknown", "cause unknown")),
+                ": ",
+                prose(found.detail),
+            ),
             el("div.dl-answer", columns(self._calls.draw(ui), call)),
             ui.tabs(titles, self._tab, self._open_tab),
             el("div", self._tab_html(ui), role="tabpanel"),
