@@ -144,7 +144,7 @@ def _subtree(path: Path) -> tuple[Step, ...]:
 def _outline(text: Raw, above: tuple[Step, ...] = ()) -> Iterator[tuple[Step, ...]]:
     """What `_subtree` gives for the values in a document, each once."""
     deepest = len(above) == _SUBTREE_KEYS
-    level = None if deepest and memoryview(text)[:1] != b"[" else open_level(text)
+    level = None if deepest and memoryview(text)[0] != ord("[") else open_level(text)
     if level and isinstance(level, dict):
         for key, value in level.items():
             yield from _outline(value, (*above, Key(key)))
