@@ -80,6 +80,11 @@ def test_the_first_extra_call_is_named_and_counted_by_caller(compare):
     assert found == [["Smoke", 0, 1, 1], ["Walk", 5, 5, 0], ["Aim", 5, 5, 0]]
 
 
+def test_calls_that_were_not_recorded_whole_are_not_ok(compare):
+    calls = [call(), call(err="cannot read 0x10")]
+    assert compare(calls, calls).result == "INCOMPLETE"
+
+
 def test_threads_are_compared_one_by_one_whatever_their_numbers(compare):
     def thread(hook, number, last=2):
         return [call(hook, number, ret=value("u8", n)) for n in (0, 1, last)]

@@ -49,6 +49,8 @@ def compare(files):
         (TABLE, gzip.compress(TABLE.encode("utf-8-sig"))),
         (TABLE, f"Nightly run 7\n# by hand\n#{TABLE}"),
         (TABLE, f"sep=,\n{TABLE}"),
+        (TABLE, f"Report,,\n2030-01-02,,\n,,\n{TABLE}"),
+        (TABLE, TABLE.upper()),
         (TABLE, TABLE.partition("\n")[2]),
         (TABLE, "x,tick,id\n.5,0,1\n2.0,0,2\n0.25,1,1\n+3,1,2\n"),
         (TABLE, "|tick|id|x|\n|-|-|-|\n|0|1|0.5|\n|0|2|2|\n|1|1|0.25|\n|1|2|3|\n"),
@@ -216,6 +218,11 @@ def test_lines_of_random_words_keep_their_labels_and_their_quotes(compare):
     assert not compare(a, a.replace(" ok", "  ok", 1)).ok
 
 
+def test_decimal_commas_do_not_hide_the_semicolons(compare):
+    a = "tick;x\n0;1,5\n1;2,5\n"
+    assert compare(a, a.replace("2,5", "2,6")).onset["a"] == "2,5"
+
+
 def test_skip_and_mask_leave_out_only_what_they_match(compare):
     b = LOG.replace("hp=90", "hp=90 @0xbeef") + "saved\n"
     assert not compare(LOG, b, skip="^saved$").ok
@@ -233,6 +240,7 @@ def test_folders_pair_their_files_in_natural_order(tmp_path):
     onset = dl.compare(tmp_path / "a", tmp_path / "b").onset
     assert (onset["tick"], onset["line_b"], onset["file_b"]) == (10, 2, "b_10.txt")
     assert dl.compare(tmp_path / "a", tmp_path / "b", ignore="hp").ok
+    assert dl.compare(tmp_path / "a", tmp_path / "b", skip="[0-9]").ok
     (tmp_path / "b" / "b_12.txt").touch()
     assert "only B has the file b_12.txt" in repr(
         dl.compare(tmp_path / "a", tmp_path / "b", ignore="hp")

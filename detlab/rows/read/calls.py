@@ -17,7 +17,7 @@ from detlab.judge.tolerance import Overrides, Policy
 from detlab.rows.read.lines import Lines
 from detlab.traces.format import places
 from detlab.traces.format.diagnose import InvalidRecord
-from detlab.traces.format.meta import parse_meta
+from detlab.traces.format.meta import Meta, parse_meta
 from detlab.traces.format.schema import INTEGER_TYPES
 
 HOOK, CALLER, THREAD = "hook", "caller", "thread"
@@ -100,15 +100,15 @@ def _bytes(value: dict[str, Any]) -> str:
     return f"{value['n']} bytes, sha256 {digest} {inline}".rstrip()
 
 
-def _policies(source: Source, lines: Lines) -> dict[str, Policy]:
+def _first_meta(source: Source, lines: Lines) -> Meta:
     for row in range(min(len(lines), 16)):
         if (meta := _meta(lines[row])) is not None:
             try:
-                return parse_meta(meta).policies
+                return parse_meta(meta)
             except InvalidRecord as error:
                 line = lines.numbers(np.array(row))
                 raise InputError(f"{source.name} line {line}: {error}") from None
-    return {}
+    return Meta()
 
 
 def _meta(line: bytes) -> Any:
@@ -122,10 +122,18 @@ class CallReader:
     """Spells the calls of both traces alike. A line that is no call stays as it is."""
 
     def __init__(self, sources: Sequence[Source], logs: Sequence[Lines], given: Overrides) -> None:
-        self._stated = [given.over(own) for own in map(_policies, sources, logs)]
+        metas = list(map(_first_meta, sources, logs))
+        self._stated = [given.over(meta.policies) for meta in metas]
+        self.endings = [
+            f"The run of {source.name} {meta.raw['ended']}."
+            for source, meta in zip(sources, metas, strict=True)
+            if isinstance(meta.raw.get("ended"), str)
+        ]
         self._hooks: dict[str, _Place] = {}
         self._argument_names: dict[str, list[str]] = defaultdict(list)
         self.singles: set[str] = set()
+        self.failed_calls = 0
+        """Those whose hook reported an error, and so recorded less than it should."""
         threads = [self._threads(lines) for lines in logs]
         self.has_threads = max(map(len, threads)) > 1
         self.logs = list(map(self._joined, _in_like_order(threads)))
@@ -153,6 +161,7 @@ class CallReader:
         if record.get("ours") is not None:
             row["ours"] = place["ours"].outputs(record["ours"])
         row |= {name: record[name] for name in record if name not in _LEFT_OUT}
+        self.failed_calls += bool(record.get("err")) and record.get("mode") != "compare"
         return _encode(row).encode()
 
     def _threads(self, lines: Lines) -> list[list[tuple[int, bytes]]]:

@@ -123,6 +123,8 @@ def _candidates(runs: Sequence[Run], wanted: Wanted) -> Iterator[tuple[int, Cloc
         rank = _rank_as_tick(names[field])
         if rank == 3 and (place > 16 or names[field] == TIMESTAMP or _is_identifier(names[field])):
             continue
+        if rank == 3 and runs[0].origin == "trace":
+            continue
         if rank == 3 and not (is_table or any(field in _leading(f, names) for f in sample.forms)):
             continue
         heads = dict.fromkeys(f.head for f in sample.forms if rank < 2 and field in f.slots)

@@ -1,9 +1,7 @@
 """Finds the tick of the loaded inputs, puts them in time's order, and cuts off their start."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,23 +12,13 @@ from detlab.core.text import count, quoted
 from detlab.rows.options import Options
 from detlab.rows.read.clock import NO_TICK, Clock
 from detlab.rows.read.guess import clock_of, guess_clock
-from detlab.rows.read.load import load_runs
+from detlab.rows.read.load import Inputs, load_inputs
 from detlab.rows.read.run import Run
 
 
-@dataclass
-class Inputs:
-    runs: list[Run]
-    left_out: list[str]
-    """A sentence for each thing that was not compared."""
-    warnings: list[str]
-    in_order: bool
-    """Whether a later row never has an earlier tick, as far as a sample shows."""
-
-
 def open_inputs(given: Sequence[Any], options: Options) -> Inputs:
-    hits = Counter[str]()
-    runs, left_out, has_threads = load_runs(given, options, hits)
+    inputs = load_inputs(given, options)
+    runs = inputs.runs
     clock = _clock(runs, options)
     for run in runs:
         run.clock = clock
@@ -39,20 +27,11 @@ def open_inputs(given: Sequence[Any], options: Options) -> Inputs:
     starts = _starts(runs, options)
     if any(starts):
         skipped = (f"{count(n, 'row')} of {run.name}" for n, run in zip(starts, runs, strict=True))
-        left_out.append(f"the start, on request: {' and '.join(skipped)}")
+        inputs.left_out.append(f"the start, on request: {' and '.join(skipped)}")
         runs = [run.only(np.arange(n, len(run))) for n, run in zip(starts, runs, strict=True)]
-    warnings = []
-    for flag, verb, texts in (("skip", "that match", options.skip), ("mask", "", options.mask)):
-        for text in texts:
-            if not (lines := hits[f"{flag} {text}"]):
-                warnings.append(f"--{flag} {quoted(text)} matches nothing")
-            elif verb:
-                left_out.append(f"{count(lines, 'line')} {verb} {quoted(text)}, on request")
-            else:
-                left_out.append(
-                    f"what {quoted(text)} matches in {count(lines, 'line')}, on request"
-                )
-    return Inputs(runs, left_out, warnings, not (has_threads or (clock and clock.trend == "mixed")))
+    inputs.runs = runs
+    inputs.in_order &= not (clock and clock.trend == "mixed")
+    return inputs
 
 
 def find_fields(runs: Sequence[Run], name: str, flag: str) -> list[int]:

@@ -25,7 +25,7 @@ _PADDING = re.compile(r"[\s,;|]+")
 _NUMBERS_UNDER_WORDS = re.compile(
     r"^([ \t#]*+[^\W\d][^\n:=]*+)\n([-+0-9.eE \t\r,;|]++)$", re.MULTILINE
 )
-_RULE = re.compile(rb"[-=+|:\s]+")
+_RULE = re.compile(rb"[-=+|:,;\s]+")
 _JSON_ROW = re.compile(
     rb'\s*(?:\{\s*(?:"[^"]*"\s*:.*|\}\s*)|\[\s*[-0-9"\[{][^\]]*,.*\]\s*)', re.DOTALL
 )
@@ -71,13 +71,18 @@ def guess_layout(lines: Lines, name: str, *, alone: bool = False) -> Found:
         return Found(Layout("json"))
     is_named = alone or bool(re.search(r"\.[ct]sv\b", name, re.IGNORECASE))
     data = [row for row, text in enumerate(texts) if not text.startswith(b"#")]
+    tables = []
     for separator in SEPARATORS if data else ():
+        if separator == " " and tables:
+            break
         widths = _widths(sample, separator)
         width, times = max(Counter(widths[r] for r in data).items(), key=lambda item: item[::-1])
         if (width > 1 or separator == " ") and 2 * times >= len(data):
             rows = [r for r in data if widths[r] == width and not _RULE.fullmatch(texts[r])]
             if rows and (found := _table(texts, rows, separator, is_named)):
-                return found
+                tables.append((times, found))
+    if tables:
+        return max(tables, key=lambda table: table[0])[1]
     return Found(Layout(headings=_headings(lines)))
 
 
@@ -98,12 +103,22 @@ def _headings(lines: Lines) -> tuple[tuple[str, ...], ...]:
 def _table(texts: list[bytes], rows: list[int], separator: str, is_named: bool) -> Found | None:
     """`rows` are the lines that have the commonest number of cells."""
     grid = [_cells(texts[row], separator) for row in rows[:40]]
-    # A title may happen to have as many cells, so the header is the last line without a number.
-    wordy = next((i for i, cells in enumerate(grid) if any(map(_NUMBER.fullmatch, cells))), 0)
-    if not wordy and is_named and not any(map(_NUMBER.fullmatch, grid[0])):
-        wordy = 1
-    if wordy > 1 and (separator != " " or wordy > _FEW_TITLES):
-        wordy = 1
+    filled = [sum(map(bool, cells)) for cells in grid]
+    is_data = [
+        any(map(_NUMBER.fullmatch, c)) and (n > 1 or len(c) < 3)
+        for c, n in zip(grid, filled, strict=True)
+    ]
+    wordy = (
+        is_data.index(True)
+        if True in is_data
+        else int(is_named and not any(map(_NUMBER.fullmatch, grid[0])))
+    )
+    if wordy > 1:
+        # A title has as many cells by chance, or because a spreadsheet added empty ones.
+        is_last = separator == " " and wordy <= _FEW_TITLES
+        wordy = wordy if is_last else filled.index(max(filled[:wordy])) + 1
+    if wordy and any(map(_NUMBER.fullmatch, grid[wordy - 1])):
+        wordy = 0
     body, start = grid[wordy:], rows[wordy] if wordy < len(rows) else len(texts)
     above = [row for row in range(start) if not _RULE.fullmatch(texts[row])]
     header, names = None, list[str]()
@@ -124,7 +139,8 @@ def _table(texts: list[bytes], rows: list[int], separator: str, is_named: bool) 
         header is None and not all(_is_title(texts[row], separator) for row in plain)
     ):
         titles = []
-    rules = sorted(set(range(start)) - set(above))
+    # Without a header, a row of empty cells may be the first row.
+    rules = sorted(set(range(start)) - set(above)) if header is not None or titles else []
     return Found(layout, titles, rules if header is None else [header, *rules])
 
 

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from detlab.core.arrays import Array, contents, numbers, offsets_of, slices
 from detlab.core.errors import InputError, os_errors
 from detlab.core.source import Source
-from detlab.core.text import storable
+from detlab.core.text import printable, storable
 from detlab.io.files import Chunk, FileRange, chunks
 from detlab.rows.columns import decoded, values_of
 
@@ -24,6 +24,8 @@ MAX_LINE_BYTES = 8 << 20
 _PIECE_BYTES = 1 << 20
 _BATCH_ROWS = 1 << 16
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
+_TICK_IN_NAME = re.compile(r"(?:^|(?:tick|frame|turn|step)\W?_?)([0-9]+)", re.IGNORECASE)
+_CONTROL = re.compile(rb"[\0-\6\x0e-\x19]")
 _NEWLINE, _ESCAPE, _SPACE = 10, 27, 32
 # The bytes that a form puts in place of values are spelled as Unicode's pictures of them.
 _RESERVED = {bytes([code]): chr(0x2400 + code).encode() for code in (0, 1)}
@@ -91,7 +93,8 @@ class Lines:
 def read_lines(source: Source) -> Lines:
     pieces = chunks(source, max(source.size or 0, _PIECE_BYTES))
     data = _bytes_of(pieces)
-    if b"\0" in data[:4096].tobytes().rstrip(b"\0\n"):
+    head = data[:4096].tobytes().rstrip(b"\0\n")  # a crash leaves zeros at the end
+    if len(_CONTROL.findall(head)) > 1 + len(head) // 50:
         raise InputError(f"{source.name} is a binary file, not a table or a text log")
     offsets, is_plain = _line_offsets(data)
     if not is_plain:
@@ -149,32 +152,27 @@ def _without_blanks(lines: Lines) -> Lines:
     return lines.without(doubtful[values_of(pc.ascii_is_space(texts))])
 
 
-def filtered(
-    lines: Lines,
-    skip: Sequence[re.Pattern[str]],
-    mask: Sequence[re.Pattern[str]],
-    hits: Counter[str],
-) -> Lines:
-    """Without the lines that `skip` finds and the text that `mask` finds. Counts into `hits`."""
-    if not (skip or mask) or not len(lines):
-        return lines
-    parts = []
+def filtered(lines: Lines, pattern: re.Pattern[str], *, whole: bool) -> tuple[Lines, int]:
+    """Without the text that `pattern` finds, or the `whole` line; and how many lines had some."""
+    parts, hits = [Lines.of([])], 0
     for start in range(0, len(lines), _BATCH_ROWS):
         part = lines.part(start, start + _BATCH_ROWS)
-        whole = part.data.tobytes().decode("utf-8", "surrogateescape")
-        texts = whole.replace("\r\n", "\n").split("\n")[:-1]
-        for pattern in skip:
-            found = [row for row, hit in enumerate(map(pattern.search, texts)) if hit]
-            hits[f"skip {pattern.pattern}"] += len(found)
-            for row in found:
-                texts[row] = ""
-        for pattern in mask:
-            masked = [pattern.sub("", text) for text in texts]
-            hits[f"mask {pattern.pattern}"] += sum(map(str.__ne__, texts, masked))
-            texts = masked
-        encoded = [f"{text}\n".encode("utf-8", "surrogateescape") for text in texts]
-        parts.append(_without_blanks(Lines.of(encoded, part.places)))
-    return Lines.concat(parts)
+        text = part.data.tobytes().decode("utf-8", "surrogateescape")
+        texts = text.replace("\r\n", "\n").split("\n")[:-1]
+        if whole:
+            kept = [
+                "" if hit else own
+                for own, hit in zip(texts, map(pattern.search, texts), strict=True)
+            ]
+        else:
+            kept = list(map(pattern.sub, repeat(""), texts))
+        # The row that stands for a file is no line of the user's.
+        for row in np.flatnonzero(part.numbers(np.arange(len(part))) == 0).tolist():
+            kept[row] = texts[row]
+        hits += sum(map(str.__ne__, texts, kept))
+        data = np.frombuffer("\n".join([*kept, ""]).encode("utf-8", "surrogateescape"), np.uint8)
+        parts.append(_without_blanks(Lines(data, _line_offsets(data)[0], part.places)))
+    return Lines.concat(parts), hits
 
 
 def files_in(folder: Path) -> list[Source]:
@@ -199,10 +197,13 @@ def _natural(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def file_headings(names: Iterable[str]) -> list[bytes]:
-    """A row for each file of a folder: the part of its name that tells it from the others."""
-    words = [re.findall(r"[0-9]+|[^\W\d_]+|[^\n]", name) for name in names]
-    start = len(os.path.commonprefix(words))  # noqa: RUF071
-    rests = [own[start:] for own in words]
-    stop = len(os.path.commonprefix([rest[::-1] for rest in rests]))  # noqa: RUF071
-    return [f"# file {''.join(rest[: len(rest) - stop])}\n".encode() for rest in rests]
+def file_headings(names: Sequence[str], *, whole: bool) -> list[bytes]:
+    """A row for each file of a folder: its name, or the part that tells it from the others."""
+    if not whole and len(names) == 1:
+        names = [" ".join(_TICK_IN_NAME.findall(names[0]))]
+    elif not whole:
+        words = [re.findall(r"(?s)[0-9]+|[^\W\d_]+|.", name) for name in names]
+        start = len(os.path.commonprefix(words))  # noqa: RUF071
+        stop = len(os.path.commonprefix([own[start:][::-1] for own in words]))  # noqa: RUF071
+        names = ["".join(own[start : len(own) - stop]) for own in words]
+    return [f"# file {printable(name)}\n".encode() for name in names]

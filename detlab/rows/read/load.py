@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,10 +22,8 @@ from detlab.rows.read.forms import Fields
 from detlab.rows.read.layout import Found, Layout, differing_titles, guess_layout
 from detlab.rows.read.lines import Lines, file_headings, files_in, filtered, read_lines
 from detlab.rows.read.run import Origin, Run
+from detlab.rows.read.vocabulary import with_few_forms
 from detlab.traces.format.detect import trace_role
-
-_MOST_FORMS = 10_000
-_WORD = r"(?<![^\s\"'=])[^\s\"'=0-9]+"
 
 
 @dataclass
@@ -36,31 +33,56 @@ class _Input:
     lines: Lines = field(default_factory=lambda: Lines.of([]))
     table: pa.Table | None = None
     files: Sequence[str] = ()
+    parts: Sequence[Lines] = ()
+    """A folder's lines, file by file."""
     singles: frozenset[str] = frozenset()
     found: Found = Found(Layout())  # noqa: RUF009
 
 
-def load_runs(
-    given: Sequence[Any], options: Options, hits: Counter[str]
-) -> tuple[list[Run], list[str], bool]:
-    """The runs, what was left out of them, and whether they are calls from several threads."""
+@dataclass
+class Inputs:
+    runs: list[Run] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    """A sentence for each thing that was not compared."""
+    warnings: list[str] = field(default_factory=list)
+    in_order: bool = True
+    """Whether a later row never has an earlier tick, as far as a sample shows."""
+    failed_calls: int = 0
+    """In traces, the calls that were not recorded whole."""
+
+
+def load_inputs(given: Sequence[Any], options: Options) -> Inputs:
     keep_freed_memory()
-    inputs = in_threads(_load, _sources(given), given)
+    found, inputs = Inputs(), in_threads(_load, _sources(given), given)
+    _join_folders(inputs)
     _spell_frames(inputs)
-    skip, mask = (list(map(re.compile, texts)) for texts in (options.skip, options.mask))
+    _filter(inputs, options, found)
+    _spell_calls(inputs, options, found)
+    found.left_out += _read_alike(inputs)
+    fields = Fields()
     for own in inputs:
-        own.lines = filtered(own.lines, skip, mask, hits)
-    has_threads = _spell_calls(inputs, options)
-    left_out, fields = list(_read_alike(inputs)), Fields()
-    runs = [
-        Run(i.source, i.origin, i.lines, i.found.layout, fields, None, i.files, i.singles)
-        for i in inputs
-    ]
-    if any(map(_has_too_many_forms, runs)):
-        layout = msgspec.structs.replace(runs[0].layout, vocabulary=_common_words(runs))
-        runs = [replace(run, layout=layout) if run.layout.style == "text" else run for run in runs]
-    _refuse_unlike(runs)
-    return runs, left_out, has_threads
+        layout = own.found.layout
+        found.runs.append(
+            Run(own.source, own.origin, own.lines, layout, fields, None, own.files, own.singles)
+        )
+    found.runs = with_few_forms(found.runs)
+    _refuse_unlike(found.runs)
+    return found
+
+
+def _filter(inputs: Sequence[_Input], options: Options, found: Inputs) -> None:
+    for flag, texts in (("--skip", options.skip), ("--mask", options.mask)):
+        for text in texts:
+            hits = 0
+            for own in inputs:
+                own.lines, lines = filtered(own.lines, re.compile(text), whole=flag == "--skip")
+                hits += lines
+            if not hits:
+                found.warnings.append(f"{flag} {quoted(text)} matches nothing.")
+            elif flag == "--skip":
+                found.left_out.append(f"on request, {count(hits, 'line')} with {quoted(text)}")
+            else:
+                found.left_out.append(f"on request, {quoted(text)} in {count(hits, 'line')}")
 
 
 def _sources(given: Sequence[Any]) -> list[Source]:
@@ -87,12 +109,19 @@ def _load(source: Source, given: Any) -> _Input:
         return _Input(source, "file", read_lines(source))
     if not (files := files_in(source.path)):
         raise InputError(f"{source.name} is a folder with no file in it")
-    names, parts = [file.name for file in files], []
-    for file, heading in zip(files, file_headings(names), strict=True):
-        own = _load(replace(file, name=f"{source.name}/{file.name}"), None)
-        parts += [Lines.of([heading], 0), frames.frame_lines(own.table) if own.table else own.lines]
-    size = sum(file.size or 0 for file in files)
-    return _Input(Source(source.name, size), "folder", Lines.concat(parts), files=names)
+    loaded = (_load(replace(file, name=f"{source.name}/{file.name}"), None) for file in files)
+    parts = [own.lines if own.table is None else frames.frame_lines(own.table) for own in loaded]
+    whole = Source(source.name, sum(file.size or 0 for file in files))
+    return _Input(whole, "folder", files=[file.name for file in files], parts=parts)
+
+
+def _join_folders(inputs: Sequence[_Input]) -> None:
+    share_names = len(inputs) == 2 and bool(set(inputs[0].files) & set(inputs[1].files))
+    for own in inputs:
+        if own.files:
+            headings = file_headings(own.files, whole=share_names)
+            both = zip((Lines.of([text], 0) for text in headings), own.parts, strict=True)
+            own.lines, own.parts = Lines.concat([lines for pair in both for lines in pair]), ()
 
 
 def _spell_frames(inputs: Sequence[_Input]) -> None:
@@ -104,18 +133,19 @@ def _spell_frames(inputs: Sequence[_Input]) -> None:
             own.singles, own.table = frames.typed_columns(own.table, pa.float32()) - doubles, None
 
 
-def _spell_calls(inputs: Sequence[_Input], options: Options) -> bool:
-    """If all inputs are traces, makes call sequences of them. True if they have several threads."""
+def _spell_calls(inputs: Sequence[_Input], options: Options, found: Inputs) -> None:
+    """If all inputs are traces, makes call sequences of them."""
     heads = [own.lines.part(0, 16).data.tobytes() for own in inputs]
     if not all(own.origin == "file" for own in inputs) or set(map(trace_role, heads)) != {"trace"}:
-        return False
+        return
     from detlab.rows.read.calls import CallReader
 
     logs = [own.lines for own in inputs]
     reader = CallReader([own.source for own in inputs], logs, options.overrides)
     for own, lines in zip(inputs, reader.logs, strict=True):
         own.origin, own.lines, own.singles = "trace", lines, frozenset(reader.singles)
-    return reader.has_threads
+    found.warnings += reader.endings
+    found.in_order, found.failed_calls = not reader.has_threads, reader.failed_calls
 
 
 def _guessed(own: _Input, alone: bool = False) -> Found:
@@ -150,45 +180,29 @@ def _read_alike(inputs: Sequence[_Input]) -> Iterator[str]:
 
 
 def _reconcile(a: _Input, b: _Input) -> None:
+    """Two runs of one program have one layout, though a short or damaged one may not show it."""
     for own, other in ((a, b), (b, a)):
-        if own.found.layout.style == "text" and other.found.layout.style != "text":
-            own.found = _guessed(
-                own, alone=other.found.layout.style == "cells" or other.origin == "frame"
-            )
-            if not len(own.lines):
-                own.found = Found(other.found.layout)
+        if own.found.layout.style == "text" and (layout := other.found.layout).style != "text":
+            is_table = layout.style == "cells" or other.origin == "frame"
+            own.found = _guessed(own, alone=is_table) if len(own.lines) else Found(layout)
     styles = {own.found.layout.style for own in (a, b)}
-    for own, other in ((a, b), (b, a)):
+    for own, other in ((b, a), (a, b)):
         layout, others = own.found.layout, other.found.layout
         if "text" in styles and own.origin != "frame":
             own.found = Found(a.found.layout if a.found.layout.style == "text" else Layout())
         elif layout.style == "json" and ("cells" in styles or "frame" in (a.origin, b.origin)):
             own.found = Found(Layout("json", plain_keys=True))
-        elif others.has_header > layout.has_header and len(others.columns) == len(layout.columns):
-            named = msgspec.structs.replace(layout, columns=others.columns)
+        elif others.has_header:
+            named = msgspec.structs.replace(layout, columns=_named_like(layout, others))
             own.found = own.found._replace(layout=named)
 
 
-def _has_too_many_forms(run: Run) -> bool:
-    """Each form costs as much as a few hundred lines, and random words make one of each line."""
-    if run.layout.style != "text":
-        return False
-    _, first = np.unique(run.sample.form, return_index=True)
-    quarter = len(run.sample) // 4 + 1
-    share_of_new = np.count_nonzero(first >= 3 * quarter) / quarter
-    return bool(share_of_new > 0.1 and share_of_new * len(run) > _MOST_FORMS)
-
-
-def _common_words(runs: Sequence[Run]) -> tuple[str, ...]:
-    """The usual labels and the commonest words: few enough that their combinations are few."""
-    lines = [run.lines.shown(row) for run in runs for row in range(run.head_rows)]
-    words, labels = (
-        Counter(word for line in lines for word in set(re.findall(regex, line)))
-        for regex in (_WORD + r"(?![^\s\"'=])", _WORD + r"(?=\s*=|\s+[-+(]?[0-9]|(?<=:)\s)")
-    )
-    found = {word for word, times in words.most_common(10) if 20 * times > len(lines)}
-    found |= {word for word, times in labels.most_common(100) if 400 * times > len(lines)}
-    return tuple(sorted(found))
+def _named_like(layout: Layout, other: Layout) -> tuple[str, ...]:
+    """Columns take the other input's names: by their place if they have none, or else by case."""
+    if not layout.has_header:
+        return other.columns if len(other.columns) == len(layout.columns) else layout.columns
+    spare = {name.casefold(): name for name in other.columns if name not in layout.columns}
+    return tuple(n if n in other.columns else spare.pop(n.casefold(), n) for n in layout.columns)
 
 
 def _refuse_unlike(runs: Sequence[Run]) -> None:

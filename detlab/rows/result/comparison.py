@@ -117,7 +117,9 @@ class RowComparison(Comparison):
         tokens = (token for run in runs for form in run.sample.forms for token in form.tokens)
         if all(paths[token.field].is_under(ignored) for token in tokens):
             return "NOTHING_COMPARED"
-        return "DIVERGED" if self.first.diverged else "OK"
+        if self.first.diverged:
+            return "DIVERGED"
+        return "INCOMPLETE" if self.evidence.inputs.failed_calls and "err" not in ignored else "OK"
 
     @property
     def onset(self) -> dict[str, Any] | None:

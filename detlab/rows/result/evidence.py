@@ -20,7 +20,8 @@ from detlab.rows.pairing.stretch import Cells, Stretch
 from detlab.rows.pairing.window import out_of_order
 from detlab.rows.read.forms import WHOLE_ROW
 from detlab.rows.read.guess import guess_key
-from detlab.rows.read.inputs import Inputs, find_fields
+from detlab.rows.read.inputs import find_fields
+from detlab.rows.read.load import Inputs
 from detlab.rows.read.run import Run
 
 

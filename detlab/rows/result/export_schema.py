@@ -18,13 +18,14 @@ from detlab.rows.options import Options
 from detlab.rows.pairing.stretch import Cells, Stretch
 from detlab.rows.read.clock import Clock
 from detlab.rows.read.forms import Fields
-from detlab.rows.read.inputs import Inputs
 from detlab.rows.read.layout import Layout
 from detlab.rows.read.lines import Lines
+from detlab.rows.read.load import Inputs
 from detlab.rows.read.run import Run
 from detlab.rows.result.evidence import Evidence, Extent
 
 _LAYOUT = ("style", "separator", "columns", "has_header", "headings", "vocabulary", "plain_keys")
+_INPUTS = ("left_out", "warnings", "in_order", "failed_calls")
 _CLOCK = ("field", "spelling", "head", "example", "trend")
 _CELLS = {"row": "row", "field": "path", "type": "kind", "bits_a": "orig", "bits_b": "ours"}
 
@@ -58,9 +59,7 @@ def stored(extent: Extent, options: Options) -> Stored:
         "fields": list(map(stored_path, evidence.fields.paths)),
         "types": [kind.name for kind in TYPES],
         "key": evidence.key,
-        "left_out": inputs.left_out,
-        "warnings": inputs.warnings,
-        "in_order": inputs.in_order,
+        "inputs": {name: getattr(inputs, name) for name in _INPUTS},
         "stretches": [
             {
                 "rows": len(own),
@@ -123,5 +122,5 @@ def restored(found: Stored, sources: list[Source]) -> tuple[Evidence, Options]:
         cells = Cells(pairs.take(chosen), texts[0][chosen], texts[1][chosen])
         cells.pairs.row = cells.pairs.row - starts[i]
         stretch.found = cells, set(own["agreed"])
-    inputs = Inputs([a, b], state["left_out"], state["warnings"], state["in_order"])
+    inputs = Inputs([a, b], **state["inputs"])
     return Evidence(inputs, state["key"], stretches), Options.from_json(state["options"])

@@ -50,6 +50,8 @@ def rows_summary(verdict: Verdict, result: str, findings: Sequence[Finding], mos
         agree = (
             f"all {count(len(extent), noun)} agree" if len(extent) > 1 else f"the one {noun} agrees"
         )
+        if result == "INCOMPLETE":
+            agree = "no difference was found, but some calls were not recorded whole"
         return Summary(result, f"{agree} ({names}).", [reading, unchecked])
     lines = (
         finding_line(finding, "call" if evidence.are_calls else "line") for finding in findings
@@ -108,20 +110,17 @@ def _reading(verdict: Verdict) -> Iterator[str]:
     evidence, options = verdict.extent.evidence, verdict.options
     a, b = _described(evidence.a), _described(evidence.b)
     yield f"Each is {a}." if a == b else f"A is {a}, and B is {b}."
-    if not (clock := evidence.clock):
-        tick = "No tick was found"
-    else:
-        tick = f"The tick is {clock.field or 'the number in the name of each file'}"
-        tick += " (a guess)" * (options.tick is None)
-        tick += ", and the newest rows come first" * (clock.trend == "falling")
+    if clock := evidence.clock:
+        is_given = options.tick or (evidence.are_calls and clock.field == "tick")
+        name = (clock.field or "the number in each file's name") + " (a guess)" * (not is_given)
+        yield f"The tick is {name}{', and the newest rows come first' * (clock.trend == 'falling')}."
     if evidence.key:
         key = listing([evidence.fields.names[field] for field in evidence.key])
-        key += " (a guess)" * (not options.key)
-        yield f"{tick}. Rows pair by {'tick and ' * bool(clock)}{key}."
+        yield f"Rows pair by {'tick and ' * bool(clock)}{key}{' (a guess)' * (not options.key)}."
     elif evidence.are_calls:
-        yield f"{tick}. Calls are aligned by hook, arguments and caller, thread by thread."
+        yield "Calls are aligned by hook, arguments and caller, thread by thread."
     else:
-        yield f"{tick}. Rows are aligned in order."
+        yield "Rows are aligned in order."
 
 
 def _place(verdict: Verdict, row: int) -> str:
@@ -240,6 +239,8 @@ def _not_checked(verdict: Verdict) -> Iterator[str]:
     if options.key or options.any_order:
         yield "the order of rows" + " within a tick" * bool(evidence.clock and not evidence.key)
     yield from evidence.inputs.left_out
+    if failed := evidence.inputs.failed_calls:
+        yield f"what the hooks failed to record in {count(failed, 'call')} with an 'err'"
     if evidence.are_calls:
         yield "ts, call_id, mode, the numbers of threads, and pointers unless their policy is exact"
     for start, stretch in zip(extent.starts.tolist(), extent.stretches, strict=False):

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from detlab.core.arrays import Array
 from detlab.rows.result.comparison import RowComparison
@@ -30,14 +31,13 @@ def _lanes(c: RowComparison, every: Array) -> list[Lane]:
     lanes = [
         Lane("all rows", every, every[state == ("differs" if has_real else "set aside")], nothing)
     ]
-    fields = [row for row in c.arrow("fields").to_pylist() if row["diffs"]]
+    fields = [row for row in c.arrow("fields").to_pylist() if row["diffs"] and not row["set_aside"]]
     for row in fields[:_MOST_FIELDS] if len(fields) > 1 else ():
         own = diffs["tick" if unit == "tick" else "line_a"].filter(
             pc.equal(diffs["field"], row["field"])
         )
         differ = pc.is_in(ticks[unit], own.unique()).to_numpy()
-        name = row["field"] + " (set aside)" * bool(row["set_aside"])
-        lanes.append(Lane(name, every, every[differ], nothing))
+        lanes.append(Lane(row["field"], every, every[differ], nothing))
     return lanes
 
 
@@ -64,6 +64,8 @@ def draw(figure: Figure, c: RowComparison) -> None:
     figure.set_figheight(1.2 + sum(heights))
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
     strips = Strips(panels[0], lanes, unit, name_of)
+    if pa.types.is_large_string(ticks[unit].type):
+        panels[0].xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
     first = onset and (onset["tick"] if unit == "tick" else onset["line_a"])
     plain(panels[0], c.result if first is None else f"{c.result} at {unit} {first}")
     if measured.any():
