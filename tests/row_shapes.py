@@ -280,3 +280,60 @@ def markup_dump(b, sim, wall):
             )
             yield f'{mark}    <body id="{body}" x="{sim.random():.4f}" y="{y:.4f}"/>'
         yield "  </frame>"
+
+
+@shape(tick=31, change="only_b")
+def lines_that_name_their_side(b, sim, wall):
+    for tick in range(7 * b, 50):
+        side = "Client 1:" if b else "Server:"
+        yield f"--- tick {tick} ---"
+        if b and tick == 31:
+            yield f"{HERE}{side} spawned a crate"
+        yield from (f"{side} moved unit {unit} to {tick * unit}" for unit in range(3))
+
+
+@shape(tick=1, change="changed", field="loss")
+def steps_within_epochs(b, sim, wall):
+    yield "epoch,step,loss"
+    for epoch in range(4):
+        for step in range(20):
+            loss = sim.random() + (b and (epoch, step) >= (1, 12))
+            yield f"{HERE * ((epoch, step) == (1, 12))}{epoch},{step},{loss}"
+
+
+@shape(tick=12, change="changed")
+def one_game_after_another(b, sim, wall):
+    for game in range(3):
+        for turn in range(20):
+            gold = sim.randrange(99) + (b and (game, turn) >= (1, 12))
+            yield f"{HERE * ((game, turn) == (1, 12))}turn {turn}: gold {gold}"
+
+
+@shape(tick=0, change="changed", field="y")
+def table_under_headings(b, sim, wall):
+    yield "id,x,y"
+    for frame in range(9):
+        yield f"# frame {frame}"
+        for body in range(4):
+            yield f"{HERE * ((frame, body) == (0, 2))}{body},{sim.random()},{b * (body == 2)}"
+
+
+@shape(tick=14, change="changed")
+def report_that_names_the_last_frame(b, sim, wall):
+    yield f"Mismatch reported at frame {3 + b} by player {b}"
+    for frame in range(30):
+        if frame == 5:
+            yield f"loaded terrain at 0x{0x7F3A10000000 + b * 4096:x}"
+        crc = sim.getrandbits(32) + (b and frame >= 14)
+        yield f"{HERE * (frame == 14)}CRC after objects for frame {frame} is 0x{crc:08X}"
+
+
+@shape(tick=340, change="changed", field="Temp")
+def two_solver_runs_in_much_text(b, sim, wall):
+    yield from (f"set option{i} on" for i in range(60))
+    for first in (0, 200):
+        yield "   Step          Temp          Press"
+        for step in range(first, first + 201, 20):
+            heat = 300 + sim.random() + (b and step >= 340)
+            yield f"{HERE * (step == 340)}{step:7}{heat:14.5f}{sim.random():14.5f}"
+        yield f"Loop time of {2 + wall.random():.4f} on 4 procs"

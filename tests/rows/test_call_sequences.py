@@ -96,7 +96,6 @@ def test_threads_are_compared_one_by_one_whatever_their_numbers(compare):
     assert not compare(a, thread("Audio", 8) + thread("Sim", 8)).ok
 
 
-@pytest.mark.xfail(reason="a replay has no onset yet")
 def test_a_golden_log_and_its_answers_are_a_replay(tmp_path):
     (tmp_path / "golden").write_text(json.dumps(call(ret=value("u8", 1))))
     (tmp_path / "impl").write_text(json.dumps({"call_id": 0, "ret": value("u8", 2), "side": {}}))

@@ -128,6 +128,8 @@ def test_tolerance_is_by_field_and_never_covers_integers_or_text(compare):
     loose = c.with_tolerance({"*": {"ftol": 0.01}, "y": {"ftol": 0.2}})
     assert loose.ok and "2 values passed only through tolerance" in repr(loose)
     assert c.with_tolerance(ftol=0.01, ignore="y").ok and not c.ok
+    assert compare("t,x\n0,0.5\n1,1000\n", "t,x\n0,0.5\n1,1001\n", ftol=5).ok
+    assert dl.compare({"x": [1000.0]}, {"x": [1001.0]}, ftol=5).ok
     assert not compare("t,n\n0,1\n", "t,n\n0,2\n", ftol=5).ok
     assert compare("at (1.50, 2)\n", "at (1.5001, 2)\n", ftol=0.001).ok
     assert not compare("sum 00000e12\n", "sum 00000e13\n", ftol=5).ok
@@ -161,6 +163,11 @@ def test_blocks_that_are_newest_first_are_read_in_the_order_of_time(compare):
     a = "dump\n" + "".join(f"frame {t}\n  a={t}\n  b={t}\n" for t in range(9, 0, -1))
     c = compare(a, a.replace("a=8", "a=0").replace("a=4", "a=0").replace("b=4", "b=0"))
     assert (c.onset["tick"], c.onset["field"]) == (4, "a")
+
+
+def test_a_countdown_does_not_turn_a_log_round(compare):
+    a = "".join(f"turns_left={9 - n} hp={n}\n" for n in range(9))
+    assert compare(a, a.replace("hp=2", "hp=0").replace("hp=7", "hp=0")).onset["line_a"] == 3
 
 
 def test_a_float_s_bits_and_the_enclosing_headings_are_shown(compare):

@@ -42,23 +42,25 @@ def _is_whole(texts: pa.Array) -> Array:
     return values_of(pc.ascii_is_decimal(pc.ascii_ltrim(texts.view(pa.large_string()), "+-")))
 
 
-def as_numbers(a: pa.Array, b: pa.Array, in_table: Array, single: Array) -> Numbers:
+def as_numbers(a: pa.Array, b: pa.Array, in_table: Array, usual: Array) -> Numbers:
+    """`usual` is the type that each one's field tends to have, with `NOTE` for hex."""
     (x, valid), (y, valid_b) = floats_of(a), floats_of(b)
-    valid &= valid_b
+    valid &= valid_b & (usual != NOTE)
     if len(words := np.flatnonzero(valid & ~in_table)):
         # In a line of text, `00000010` and `12e45678` are more likely hex.
         for texts in (a, b):
             valid[words] &= ~matching(picked(texts, words), r"0[0-9]+|[0-9]+[eE][0-9]+")
-    whole = valid & _is_whole(a) & _is_whole(b)
-    if single.any():
+    if (single := usual == F32).any():
         x, y = (np.where(single, to_single(own).astype(float), own) for own in (x, y))
-    whole &= ~single
+    large = valid & ~single & (np.maximum(np.abs(x), np.abs(y)) >= JSON_SAFE)
+    whole = valid & ~single & (large | ~in_table | (usual != F64))
+    if whole.any():
+        whole &= _is_whole(a) & _is_whole(b)
     same = valid & ((x == y) | (np.isnan(x) & np.isnan(y)))
     kind = np.where(whole, I64, np.where(valid, np.where(single, F32, F64), NOTE)).astype(np.uint8)
     with np.errstate(invalid="ignore"):
         bits = [np.where(whole, own.astype(np.int64), own.view(np.int64)) for own in (x, y)]
     bits_a, bits_b = (own.view(np.uint64) for own in bits)
-    large = valid & ~single & (np.maximum(np.abs(x), np.abs(y)) >= JSON_SAFE)
     chosen = np.flatnonzero(large & (whole | same))
     texts_a, texts_b = (picked(texts, chosen).to_pylist() for texts in (a, b))
     for cell, p, q in zip(chosen.tolist(), texts_a, texts_b, strict=True):

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from detlab.core.arrays import Array
 from detlab.judge.pairing import ALONE, Pairing
 from detlab.judge.pairs import Pairs
-from detlab.judge.types import NOTE
+from detlab.judge.types import F32, F64, NOTE
 from detlab.rows.columns import picked, values_of
 from detlab.rows.pairing.cells import unequal_values
-from detlab.rows.pairing.numbers import as_numbers
+from detlab.rows.pairing.numbers import I64, as_numbers
 from detlab.rows.read.forms import WHOLE_ROW
 from detlab.rows.read.run import Run
 
@@ -90,12 +90,7 @@ class Stretch:
             return whole, set()
         a, b = self.a, self.b
         found = unequal_values(a.words(self.rows.a[split]), b.words(self.rows.b[split]), a.fields)
-        present = np.flatnonzero(np.bincount(found.field)).tolist()
-        single, is_hex = np.zeros((2, max(present, default=0) + 1), bool)
-        single[present] = [a.fields.names[field] in a.singles & b.singles for field in present]
-        is_hex[present] = [a.is_hex(field) or b.is_hex(field) for field in present]
-        kind, x, y, same = as_numbers(found.a, found.b, found.in_table, single[found.field])
-        kind[is_hex[found.field]] = NOTE
+        kind, x, y, same = as_numbers(found.a, found.b, found.in_table, self._kinds(found.field))
         same &= found.in_table
         for field in np.unique(found.field[same]).tolist():
             if a.holds_only_numbers(field) and b.holds_only_numbers(field):
@@ -109,6 +104,18 @@ class Stretch:
             cells = Cells.concat([cells, whole])
             cells = cells.take(np.argsort(cells.pairs.row, kind="stable"))
         return cells, found.agreed
+
+    def _kinds(self, fields: Array) -> Array:
+        """For each cell, the type that its field suggests for two values that are all digits."""
+        a, b, kinds = self.a, self.b, np.full(fields.max(initial=0) + 1, I64, np.uint8)
+        for field in np.flatnonzero(np.bincount(fields)).tolist():
+            spellings = a.spelling(field), b.spelling(field)
+            if a.fields.names[field] in a.singles & b.singles:
+                kinds[field] = F32
+            elif any(spellings):
+                kinds[field] = NOTE if "hex" in spellings else F64
+        found: Array = kinds[fields]
+        return found
 
     def has_agreeing(self, field: int) -> bool:
         """Whether some pair has this field, and the same value in it."""

@@ -15,6 +15,7 @@ NO_TICK = np.iinfo(np.int64).min
 """It sorts first, as the lines above the first tick do."""
 
 Spelling = Literal["int", "real", "hex", "time"]
+Trend = Literal["rising", "falling", "restarting", "wavering", "random"]
 SPELLINGS: dict[Spelling, str] = {
     "int": r"-?[0-9]{1,18}|[1-8][0-9]{18}",
     "real": r"-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?",
@@ -43,7 +44,8 @@ class Clock(Struct, frozen=True):
     """If set, the field is the tick only in the lines that start with this word."""
     example: str = ""
     """A time as the input spells it."""
-    trend: Literal["rising", "falling", "mixed"] = "rising"
+    trend: Trend = "rising"
+    """A tick restarts in a table sorted by entity, and wavers where a game rolls back."""
 
     def parse(self, texts: pa.Array) -> Array:
         """`NO_TICK` for a text that is none."""

@@ -16,8 +16,9 @@ import numpy as np
 from detlab.core.arrays import Array
 from detlab.core.text import storable
 from detlab.judge.paths import Key, Path
+from detlab.rows.read.layout import Layout
 
-TIMESTAMP, INDENTATION, PUNCTUATION = "timestamp", "indentation", "punctuation"
+TIMESTAMP, INDENTATION, PUNCTUATION, SIDE = "timestamp", "indentation", "punctuation", "side"
 WHOLE_ROW = 0
 """The field of a row that has no partner. Its path is empty."""
 _MARKS = ("\0", "\1")
@@ -30,6 +31,8 @@ _STAMP = re.compile(
     "\1(?: +\1)?(?:[,:]\0)?(?: [AP]M\\b)?"
 )
 _UNITS = frozenset(["ms", "us", "ns", "s", "sec", "secs", "seconds", "msec", "fps"])
+_LINKS = frozenset(["of", "is", "was", "in", "at"])
+"""In `checksum is 7` the label is the word before, and in `CRC of frame 3 is 7` the first."""
 _NO_LABEL = re.compile(r"[-+]?(?:nan|inf|infinity|true|false|null|none)|[-+.:]+", re.IGNORECASE)
 
 
@@ -73,6 +76,8 @@ class Form:
     style: str
     """`cells` and `json` are compared name by name, and `text` word by word."""
     indent: str = ""
+    telling: Sequence[str] = ()
+    """The fixed words that tell one sort of line from another."""
 
     @cached_property
     def slots(self) -> Array:
@@ -86,19 +91,17 @@ class Form:
     @cached_property
     def identity(self) -> int:
         """The same for lines that may well be one row."""
-        return _digest(self.words) if self.style == "text" else 0
+        return _digest(self.telling) if self.style == "text" else 0
 
     @cached_property
     def shape(self) -> int:
         """The same for lines that are at least of one sort."""
-        if self.style != "text":
-            return 0
-        return _digest([self.head, *(w for w in self.words if len(w) == 1 and not w.isalnum())])
+        return _digest([self.head, str(len(self.telling))]) if self.style == "text" else 0
 
     @cached_property
     def head(self) -> str:
         """Its first fixed word."""
-        return next((word for word in self.words if word[0].isalpha()), "")
+        return next((word for word in self.telling if word[0].isalpha()), "")
 
 
 def _digest(words: Sequence[str]) -> int:
@@ -141,7 +144,7 @@ def _leaves(value: Any, path: Path, plain: bool = False) -> Iterator[tuple[Path,
             yield from _leaves(member, path.child(index))
 
 
-def text_form(skeleton: str, fields: Fields, headings: Sequence[Sequence[str]]) -> Form:
+def text_form(skeleton: str, fields: Fields, layout: Layout) -> Form:
     """Padding between words is left out, but not inside quotes."""
     skeleton = skeleton.rstrip(" \t\r\n")
     body = skeleton.lstrip(" \t")
@@ -154,8 +157,11 @@ def text_form(skeleton: str, fields: Fields, headings: Sequence[Sequence[str]]) 
     words = [match[0] for match in found]
     labels = _labels(words, [match.start() in stamped for match in found])
     if set(words) <= set("\0,;|"):
-        for heading in (iter(own) for own in headings if len(own) == words.count("\0")):
+        for heading in (iter(own) for own in layout.headings if len(own) == words.count("\0")):
             labels = [next(heading) if word == "\0" else PUNCTUATION for word in words]
+    labels = [
+        SIDE if w in layout.side_words else name for w, name in zip(words, labels, strict=True)
+    ]
     totals = Counter(name for name, word in zip(labels, words, strict=True) if word in _MARKS)
     places = {name: count() for name, total in totals.items() if total > 1 and name != TIMESTAMP}
     tokens = []
@@ -167,7 +173,10 @@ def text_form(skeleton: str, fields: Fields, headings: Sequence[Sequence[str]]) 
             # `body640` is not `body 640`.
             glued = body[match.end() : match.end() + 1] == "\0" and word[0].isalpha()
             tokens.append(Token(fields.code(Path([storable(name)])), word + "#" * glued))
-    return Form(tokens, "text", skeleton[: len(skeleton) - len(body)])
+    telling = [
+        w for w in words if w not in layout.side_words and (len(w) > 1 or w.isalpha() or w in "<>")
+    ]
+    return Form(tokens, "text", skeleton[: len(skeleton) - len(body)], telling)
 
 
 def _covered(regex: re.Pattern[str], text: str) -> set[int]:
@@ -207,7 +216,10 @@ def _labels(words: Sequence[str], stamped: Sequence[bool]) -> list[str]:
         else:
             is_setting = assigned and bare[at + 1] not in ("=", ":", *_MARKS)
             names.append(label if is_setting else f"word{position}")
-            label, values = word.rstrip(".") or word, 0
+            if word not in _LINKS or not label:
+                label, values = word.rstrip(".") or word, 0
+            elif values:
+                label, values = next(filter(_is_label, bare)), 0
     return names
 
 

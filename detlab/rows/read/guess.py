@@ -1,6 +1,7 @@
 """Guesses the tick, the key, and the fields that name a thing. None of it decides a verdict."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from detlab.core.arrays import Array
 from detlab.rows.columns import matching, mixed
-from detlab.rows.read.clock import NO_TICK, SPELLINGS, Clock, bare
+from detlab.rows.read.clock import NO_TICK, SPELLINGS, Clock, Trend, bare
 from detlab.rows.read.forms import TIMESTAMP, Form
 from detlab.rows.read.run import Run
 from detlab.rows.read.words import Words
@@ -28,6 +29,10 @@ _IDENTIFIER = re.compile(
     "|object|obj|player|particle|atom|node|thread|caller|callsite|hook|pc|addr|address"
 )
 _DECIMAL = r'"?[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?"?|(?i:-?nan|-?inf|null|true|false)|"?"?'
+_COUNTDOWN = re.compile(r"left|remain|until|timer|s$|^.$|(?<!game)(?<!sim) time$")
+# A counter that restarts may be an inner one, such as the step within an epoch.
+_DEMERITS = {"rising": 0, "wavering": 0.75, "falling": 2.25, "restarting": 3.5, "random": 7}
+_FILE_NAMES, _CONSTANT, _UNNAMED = 3, 5, 8
 _MOST_FIELDS, _MOST_KEY_ROWS = 200, 1 << 17
 
 Wanted = Callable[[int], bool]
@@ -74,23 +79,26 @@ def clock_of(runs: Sequence[Run], field: int, head: str | None = None) -> tuple[
     example = every[0].as_py() if spelling == "time" else ""
     clock = Clock(runs[0].fields.names[field], spelling, head, example)
     series = [ticks[ticks != NO_TICK] for ticks in map(clock.parse, own)]
+    return replace(clock, trend=_trend(series)), any(len(np.unique(own)) > 1 for own in series)
+
+
+def _trend(series: Sequence[Array]) -> Trend:
     rises = sum(np.count_nonzero(ticks[1:] > ticks[:-1]) for ticks in series)
-    falls = [np.count_nonzero(ticks[1:] < ticks[:-1]) for ticks in series]
-    if any(falls):
-        clock = replace(clock, trend="falling" if all(falls) and not rises else "mixed")
-    return clock, bool(rises or any(falls))
+    lows = [ticks[1:][ticks[1:] < ticks[:-1]] for ticks in series]
+    if not (falls := sum(map(len, lows))):
+        return "rising"
+    if not rises and all(map(len, lows)):
+        return "falling"
+    if rises < 2 * falls:
+        return "random"
+    restarts = sum(np.count_nonzero(low <= own[:1]) for low, own in zip(lows, series, strict=True))
+    return "restarting" if 2 * restarts >= falls else "wavering"
 
 
 def _series(run: Run, clock: Clock, rows: int | None = None) -> Array:
     ticks = clock.parse(_texts(run.sample, run.fields.named(clock.field or ""), clock.head, rows))
     found: Array = ticks[ticks != NO_TICK]
     return found
-
-
-def _mostly_rises(runs: Sequence[Run], clock: Clock) -> bool:
-    """As after a rollback or a restart, or in a table that is sorted by entity."""
-    steps = np.concatenate([np.sign(np.diff(_series(run, clock).astype(float))) for run in runs])
-    return bool((steps > 0).sum() >= 3 * (steps < 0).sum())
 
 
 def _is_shared(a: Array, b: Array) -> bool:
@@ -115,44 +123,58 @@ def _leading(form: Form, names: Sequence[str]) -> list[int]:
     return [field for field in form.slots.tolist() if names[field] != TIMESTAMP][:2]
 
 
-def _candidates(runs: Sequence[Run], wanted: Wanted) -> Iterator[tuple[int, Clock]]:
-    """Each with its rank. The lowest wins, and the leftmost of those."""
+def _merit(runs: Sequence[Run], rank: int, clock: Clock, varies: bool, place: int) -> float | None:
+    """The lowest wins. None for a field that is no tick."""
+    if clock.trend == "falling" and _COUNTDOWN.search(" ".join(name_words(clock.field or ""))):
+        return None
+    if rank < 2:
+        if clock.trend == "random" and runs[0].layout.style == "text":
+            return None
+        return rank / 2 + (_DEMERITS[clock.trend] if varies else _CONSTANT)
+    first, last = (_series(run, clock, run.head_rows) for run in (runs[0], runs[-1]))
+    if (
+        not varies
+        or clock.trend == "random"
+        or not (clock.trend == "falling" or _is_shared(first, last))
+    ):
+        return None
+    if rank == 2 and (clock.spelling != "hex" or len(clock.field or "") > 1):
+        return 2 + min(_DEMERITS[clock.trend], 2.5)
+    return (
+        _UNNAMED if clock.trend == "rising" and _counts_evenly(runs[0], clock, not place) else None
+    )
+
+
+def _candidates(runs: Sequence[Run], wanted: Wanted) -> Iterator[tuple[float, Clock]]:
     sample, names = runs[0].sample, runs[0].fields.names
-    is_table = runs[0].layout.style != "text"
-    for place, field in enumerate(filter(wanted, _fields_of(sample))):
-        rank = _rank_as_tick(names[field])
-        if rank == 3 and (place > 16 or names[field] == TIMESTAMP or _is_identifier(names[field])):
-            continue
-        if rank == 3 and runs[0].origin == "trace":
-            continue
-        if rank == 3 and not (is_table or any(field in _leading(f, names) for f in sample.forms)):
-            continue
-        heads = dict.fromkeys(f.head for f in sample.forms if rank < 2 and field in f.slots)
-        for head in [None, *list(heads)[:4]] if len(heads) > 1 else [None]:
-            if not (found := clock_of(runs, field, head)):
+    leading = {field for form in sample.forms for field in _leading(form, names)}
+    for place, field in enumerate(_fields_of(sample)):
+        if (rank := _rank_as_tick(names[field])) == 3:
+            is_early = place <= 16 and (runs[0].layout.style != "text" or field in leading)
+            if not is_early or runs[0].origin == "trace" or _is_identifier(names[field]):
                 continue
-            clock, varies = found
-            if rank < 2:
-                steady = clock.trend != "mixed" or _mostly_rises(runs, clock)
-                if steady or is_table:
-                    yield rank + (0 if steady and varies else 4 if steady else 6), clock
-            elif varies and _is_shared(
-                *(_series(r, clock, r.head_rows) for r in (runs[0], runs[-1]))
-            ):
-                if rank == 2 and (clock.trend != "mixed" or _mostly_rises(runs, clock)):
-                    yield 3, clock
-                elif clock.trend == "rising" and _counts_evenly(runs[0], clock, not place):
-                    yield 8, clock
+        if not wanted(field) or names[field] == TIMESTAMP:
+            continue
+        # A label may mean something else in a few lines, such as `stopped at frame 900`.
+        lines = Counter[str]()
+        if rank < 2:
+            for form, times in zip(sample.forms, np.bincount(sample.form).tolist(), strict=False):
+                lines[form.head] += times * (field in form.slots)
+        heads = [head for head, times in lines.items() if lines.total() / 2 < times < lines.total()]
+        for head in (None, *heads):
+            found = clock_of(runs, field, head)
+            if found and (merit := _merit(runs, rank, *found, place)) is not None:
+                yield merit, found[0]
 
 
 def guess_clock(runs: Sequence[Run], wanted: Wanted) -> Clock | None:
-    runs = sorted(filter(len, runs), key=lambda run: -min(len(run), run.head_rows))
+    """First by its name, then by how it behaves, and then the leftmost."""
+    runs = sorted(filter(len, runs), key=lambda run: -run.head_rows)
     if not runs:
         return None
     found = list(_candidates(runs, wanted))
     if all(run.file_numbers for run in runs):
-        by_name = [(2, clock) for rank, clock in found if rank == 3 and clock.trend == "rising"]
-        found += [*by_name, (2 if len(runs[0].files) > 1 else 7, Clock(None))]
+        found.append((_FILE_NAMES if len(runs[0].files) > 1 else _UNNAMED - 0.1, Clock(None)))
     return min(found, key=lambda candidate: candidate[0])[1] if found else None
 
 
@@ -210,12 +232,19 @@ def sort_fields(runs: Sequence[Run], wanted: Wanted) -> tuple[list[int], list[in
     heads = [run.words(np.arange(run.head_rows)) for run in runs]
     ticks = runs[0].ticks(np.arange(runs[0].head_rows), heads[0])
     naming, unshared = [], []
-    for field in filter(wanted, _fields_of(heads[0])[:_MOST_FIELDS]):
+    fields = dict.fromkeys(field for words in heads for field in _fields_of(words)[:_MOST_FIELDS])
+    for field in filter(wanted, fields):
         name, places = runs[0].fields.names[field], [words.places(field) for words in heads]
         a, b = (words.hashes(own[own >= 0]) for words, own in zip(heads, places, strict=True))
-        if name == TIMESTAMP or (min(len(a), len(b)) >= 3 and not np.isin(a, b).any()):
+        is_usual = min(len(a), len(b)) >= 3 or 2 * max(len(a), len(b)) > len(ticks)
+        if name == TIMESTAMP or (is_usual and not np.isin(a, b).any()):
             unshared.append(field)
-        elif len(b) and _is_shared(a, b) and _names_things(heads[0], ticks, field, name, a):
+        elif (
+            len(a)
+            and len(b)
+            and _is_shared(a, b)
+            and _names_things(heads[0], ticks, field, name, a)
+        ):
             naming.append(field)
     return naming, unshared
 

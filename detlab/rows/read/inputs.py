@@ -30,7 +30,7 @@ def open_inputs(given: Sequence[Any], options: Options) -> Inputs:
         inputs.left_out.append(f"the start, on request: {' and '.join(skipped)}")
         runs = [run.only(np.arange(n, len(run))) for n, run in zip(starts, runs, strict=True)]
     inputs.runs = runs
-    inputs.in_order &= not (clock and clock.trend == "mixed")
+    inputs.in_order &= clock is None or clock.trend in ("rising", "falling")
     return inputs
 
 

@@ -25,6 +25,7 @@ _PADDING = re.compile(r"[\s,;|]+")
 _NUMBERS_UNDER_WORDS = re.compile(
     r"^([ \t#]*+[^\W\d][^\n:=]*+)\n([-+0-9.eE \t\r,;|]++)$", re.MULTILINE
 )
+_DIGITS = re.compile(rb"[0-9\s]+")
 _RULE = re.compile(rb"[-=+|:,;\s]+")
 _JSON_ROW = re.compile(
     rb'\s*(?:\{\s*(?:"[^"]*"\s*:.*|\}\s*)|\[\s*[-0-9"\[{][^\]]*,.*\]\s*)', re.DOTALL
@@ -40,6 +41,8 @@ class Layout(Struct, frozen=True):
     """In a text log, the names for a line that holds as many values and nothing else."""
     vocabulary: tuple[str, ...] | None = None
     """In a text log whose lines have too many forms, the only words that are fixed."""
+    side_words: tuple[str, ...] = ()
+    """In a text log, words such as `Host` that fill one input and that the other never has."""
     plain_keys: bool = False
     """The keys of JSON rows are the columns of a table, so a dot in one is no step."""
 
@@ -133,6 +136,9 @@ def _table(texts: list[bytes], rows: list[int], separator: str, is_named: bool) 
     columns = [name or f"column{i + 1}" for i, name in enumerate(names or [""] * len(grid[0]))]
     layout = Layout("cells", separator, tuple(distinct(columns)), header is not None)
     titles = [row for row in above if row < (start if header is None else header)]
+    # A line such as `# frame 0` that recurs among the rows is a heading.
+    below = {_DIGITS.sub(b"", text) for text in texts[start:]}
+    titles = [row for row in titles if _DIGITS.sub(b"", texts[row]) not in below]
     plain = [row for row in titles if not texts[row].startswith(b"#")]
     # Without a header, a damaged first row must not pass for a title.
     if len(plain) > _FEW_TITLES or (
@@ -184,7 +190,7 @@ def differing_titles(a: Sequence[bytes], b: Sequence[bytes]) -> tuple[list[int],
     if x and y:
         return x, y
     # Two titles may have swapped their numbers.
-    worded = [{re.sub(rb"[0-9\s]+", b"", text): i for i, text in enumerate(own)} for own in (a, b)]
+    worded = [{_DIGITS.sub(b"", text): i for i, text in enumerate(own)} for own in (a, b)]
     pairs = [(i, worded[1][words]) for words, i in worded[0].items() if words in worded[1]]
     pairs = [(i, j) for i, j in pairs if found[0][i] != found[1][j]]
     return [i for i, _ in pairs], [j for _, j in pairs]

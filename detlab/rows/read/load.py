@@ -22,7 +22,7 @@ from detlab.rows.read.forms import Fields
 from detlab.rows.read.layout import Found, Layout, differing_titles, guess_layout
 from detlab.rows.read.lines import Lines, file_headings, files_in, filtered, read_lines
 from detlab.rows.read.run import Origin, Run
-from detlab.rows.read.vocabulary import with_few_forms
+from detlab.rows.read.vocabulary import with_vocabulary
 from detlab.traces.format.detect import trace_role
 
 
@@ -65,7 +65,7 @@ def load_inputs(given: Sequence[Any], options: Options) -> Inputs:
         found.runs.append(
             Run(own.source, own.origin, own.lines, layout, fields, None, own.files, own.singles)
         )
-    found.runs = with_few_forms(found.runs)
+    found.runs = with_vocabulary(found.runs)
     _refuse_unlike(found.runs)
     return found
 

@@ -39,7 +39,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self._split = Splitter(self.layout, self.fields)
-        self._hex: dict[int, bool] = {}
+        self._spellings: dict[int, Literal["hex", "fractions"] | None] = {}
         self._ticks = np.empty(len(self.lines), np.int64)
         self._state = np.zeros(len(self.lines), np.int8)
 
@@ -84,13 +84,15 @@ class Run:
         pieces = map(np.arange, np.maximum(stops[1:] - size, stops[:-1]), stops[1:])
         return self.words(np.concatenate([np.arange(self.head_rows), *pieces]))
 
-    def is_hex(self, field: int) -> bool:
-        """Whether the sample shows that a value such as `12e4` or `40` is hex in this field."""
-        if field not in self._hex:
+    def spelling(self, field: int) -> Literal["hex", "fractions"] | None:
+        """What the sample shows of a field in which `40` might be hex, or a float."""
+        if field not in self._spellings:
             texts = self.sample.texts(self.sample.places(field)).drop_null()
             digits, letters = (matching(texts, own) for own in ("[0-9a-fA-F]+", ".*[a-dfA-DF].*"))
-            self._hex[field] = bool(digits.all() and letters.any())
-        return self._hex[field]
+            has_fractions = matching(texts, r"[-+]?[0-9]*\.[0-9]+(?:[eE][-+]?[0-9]+)?").any()
+            is_hex = digits.all() and letters.any()
+            self._spellings[field] = "hex" if is_hex else "fractions" if has_fractions else None
+        return self._spellings[field]
 
     @cached_property
     def file_rows(self) -> Array:

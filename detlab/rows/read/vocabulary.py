@@ -1,4 +1,4 @@
-"""For a text log whose lines are all unlike: takes most of its words for values."""
+"""Which words of two text logs are fixed, where the usual rule would not serve."""
 
 import re
 from collections import Counter
@@ -10,21 +10,38 @@ import numpy as np
 
 from detlab.rows.read.run import Run
 
-_MOST_FORMS = 10_000
+_MOST_FORMS, _FIRST_LINES = 10_000, 20
 _WORD = r"(?<![^\s\"'=])[^\s\"'=0-9]+"
 
 
-def with_few_forms(runs: list[Run]) -> list[Run]:
-    if not any(map(_has_too_many_forms, runs)):
+def with_vocabulary(runs: list[Run]) -> list[Run]:
+    if any(run.layout.style != "text" for run in runs):
         return runs
-    layout = msgspec.structs.replace(runs[0].layout, vocabulary=_common_words(runs))
-    return [replace(run, layout=layout) if run.layout.style == "text" else run for run in runs]
+    if any(map(_has_too_many_forms, runs)):
+        layout = msgspec.structs.replace(runs[0].layout, vocabulary=_common_words(runs))
+    elif words := _side_words(runs[0], runs[-1]) + _side_words(runs[-1], runs[0]):
+        layout = msgspec.structs.replace(runs[0].layout, side_words=words)
+    else:
+        return runs
+    return [replace(run, layout=layout) for run in runs]
+
+
+def _side_words(run: Run, other: Run) -> tuple[str, ...]:
+    """Those that stand in many of its lines from the start on, and in none of the other's."""
+    forms, form = run.sample.forms, run.sample.form
+    others = {word for own in other.sample.forms for word in own.telling}
+    first = {word for code in form[:_FIRST_LINES].tolist() for word in forms[code].telling}
+    times = np.bincount(form)
+    return tuple(
+        word
+        for word in sorted(first - others)[:_FIRST_LINES]
+        if len(other)
+        and 3 * times[[word in own.telling for own in forms]].sum() > max(len(form), 8)
+    )
 
 
 def _has_too_many_forms(run: Run) -> bool:
     """Each form costs as much as a few hundred lines, and random words make one of each line."""
-    if run.layout.style != "text":
-        return False
     _, first = np.unique(run.sample.form, return_index=True)
     quarter = len(run.sample) // 4 + 1
     share_of_new = np.count_nonzero(first >= 3 * quarter) / quarter

@@ -163,7 +163,7 @@ class Splitter:
             if as_json:
                 form = json_form(text, self.fields, self.layout.plain_keys) or self._cells
             else:
-                form = text_form(text, self.fields, self.layout.headings)
+                form = text_form(text, self.fields, self.layout)
             known[skeleton] = form
         return form
 

@@ -22,6 +22,13 @@ _PROBABLY = re.compile(r"\b(?:time ?stamp|latency|[mun]s|msecs?|millis\w*|per se
 _PERHAPS = re.compile(r"\b(?:time|ts|date|datetime|clock|duration|s|secs?|seconds|at|cpu|utc)\b")
 _SIMULATED = re.compile(r"\b(?:sim|game|virtual|logical)")
 _TIME = r'"?(?:[0-9]{4}[-.][0-9]{2}[-.][0-9]{2}|[0-9]{1,2}:[0-9]{2}[:.][0-9]).*|"?[0-9.]+[mun]s"?'
+_ADDRESS = r'(?i)"?(?:0x(?:0000)?|0000)(?:5[56]|7f)[0-9a-f]{10}"?'
+"""Where a 64-bit process has its heap, stack and libraries."""
+_WORDING = {
+    "clock": "is a wall-clock time",
+    "address": "is an address",
+    "always": "differs in every pair",
+}
 _FEWEST_PAIRS, _FEW_VALUES, _ROWS_SEEN = 3, 8, 1 << 14
 
 
@@ -29,7 +36,7 @@ class Aside(NamedTuple):
     what: str
     flags: list[str]
     reason: str
-    """A word for the tables: `clock`, `always`, `preamble`, `start` or `order`."""
+    """A word for the tables: `clock`, `address`, `always`, `preamble`, `start` or `order`."""
     cells: Array
 
 
@@ -64,8 +71,7 @@ class Noise:
             if any(path.is_under([pattern]) for path in rivals):
                 self.reasons[field] = None
                 continue
-            what = "is a wall-clock time" if reason == "clock" else "differs in every pair"
-            what = f"{name} {what} ({example(self.extent, cells[0])})"
+            what = f"{name} {_WORDING[reason]} ({example(self.extent, cells[0])})"
             yield Aside(what, ["--ignore", pattern], reason, cells)
 
     def _reason(self, field: int, cells: Array) -> str | None:
@@ -73,6 +79,8 @@ class Noise:
         if self._is_clock(field, cells):
             self._clock_rows.add(int(rows[0]))
             return "clock"
+        if self._all_match(cells, _ADDRESS):
+            return "address"
         if name == PUNCTUATION or field in self._tolerated or self.extent.has_agreeing(field):
             return None
         if len(run_starts(rows)) >= _FEWEST_PAIRS:
@@ -80,14 +88,20 @@ class Noise:
         self.undecided.add(field)
         return None
 
+    def _all_match(self, cells: Array, regex: str) -> bool:
+        sides = self.extent.cells.a, self.extent.cells.b
+        return all(
+            matching(picked(side, own), regex).all() for own in (cells[:8], cells) for side in sides
+        )
+
     def _is_clock(self, field: int, cells: Array) -> bool:
-        name, clock, own = self.evidence.fields.names[field], self.evidence.clock, self.extent.cells
+        name, clock = self.evidence.fields.names[field], self.evidence.clock
         words, first = " ".join(name_words(name)), int(self.pairs.row[cells[0]])
         if _SIMULATED.search(words) or (clock and clock.field == name):
             return False
         if _SURELY.search(words):
             return True
-        if all(matching(picked(side, cells[:64]), _TIME).all() for side in (own.a, own.b)):
+        if self._all_match(cells, _TIME):
             return True
         # A clock differs before it has agreed for long, and state does not.
         if _PROBABLY.search(words):

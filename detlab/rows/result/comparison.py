@@ -144,8 +144,8 @@ class RowComparison(Comparison):
 
         >>> c = dl.compare_rows({"x": [1.5, 2.0]}, {"x": [1.5, 2.5]})
         >>> c.diffs[["field", "a", "b", "error"]]
-          field  a    b  error
-        0     x  2  2.5    0.5
+          field    a    b  error
+        0     x  2.0  2.5    0.5
         """
         return self._diffs(self.verdict)
 

@@ -24,7 +24,16 @@ from detlab.rows.read.load import Inputs
 from detlab.rows.read.run import Run
 from detlab.rows.result.evidence import Evidence, Extent
 
-_LAYOUT = ("style", "separator", "columns", "has_header", "headings", "vocabulary", "plain_keys")
+_LAYOUT = (
+    "style",
+    "separator",
+    "columns",
+    "has_header",
+    "headings",
+    "vocabulary",
+    "side_words",
+    "plain_keys",
+)
 _INPUTS = ("left_out", "warnings", "in_order", "failed_calls")
 _CLOCK = ("field", "spelling", "head", "example", "trend")
 _CELLS = {"row": "row", "field": "path", "type": "kind", "bits_a": "orig", "bits_b": "ours"}

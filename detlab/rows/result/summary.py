@@ -113,7 +113,8 @@ def _reading(verdict: Verdict) -> Iterator[str]:
     if clock := evidence.clock:
         is_given = options.tick or (evidence.are_calls and clock.field == "tick")
         name = (clock.field or "the number in each file's name") + " (a guess)" * (not is_given)
-        yield f"The tick is {name}{', and the newest rows come first' * (clock.trend == 'falling')}."
+        name += ", and the newest rows come first" * (clock.trend == "falling")
+        yield f"The tick is {name}."
     if evidence.key:
         key = listing([evidence.fields.names[field] for field in evidence.key])
         yield f"Rows pair by {'tick and ' * bool(clock)}{key}{' (a guess)' * (not options.key)}."
@@ -194,7 +195,7 @@ def _first_diffs(verdict: Verdict, tick: object, most: int) -> Section:
     cells = verdict.in_time_order(verdict.real)
     if tick is not None:
         ticks = verdict.extent.cell_ticks[cells]
-        cells = cells[ticks == ticks[:1]] if len(cells) else cells
+        cells = cells[: run_starts(np.append(ticks, NO_TICK))[1]] if len(cells) else cells
     if len(cells) < 2:
         return Section("")
     table = tables.diffs_table(verdict, cells[:most])

@@ -61,6 +61,9 @@ class Verdict:
     def in_time_order(self, cells: Array) -> Array:
         """By tick, then by position, then from left to right."""
         extent, ticks = self.extent, self.extent.cell_ticks[cells]
+        clock = extent.evidence.clock
+        if clock and clock.trend == "restarting" and not extent.evidence.key:
+            return cells  # one game after another
         if extent.evidence.are_calls and not extent.evidence.inputs.in_order:
             # Calls are paired thread by thread, so their position is not their time.
             a, b = (side[self.pairs.row[cells]] for side in (extent.rows.a, extent.rows.b))
