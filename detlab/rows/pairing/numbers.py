@@ -42,15 +42,17 @@ def _is_whole(texts: pa.Array) -> Array:
     return values_of(pc.ascii_is_decimal(pc.ascii_ltrim(texts.view(pa.large_string()), "+-")))
 
 
-def as_numbers(a: pa.Array, b: pa.Array, in_table: Array, usual: Array) -> Numbers:
-    """`usual` is the type that each one's field tends to have, with `NOTE` for hex."""
+def as_numbers(
+    a: pa.Array, b: pa.Array, in_table: Array, single: Array, usual: Array | int = I64
+) -> Numbers:
+    """`usual` is what digits alone stand for in each one's field: `I64`, `F64`, or `NOTE` for hex."""
     (x, valid), (y, valid_b) = floats_of(a), floats_of(b)
     valid &= valid_b & (usual != NOTE)
     if len(words := np.flatnonzero(valid & ~in_table)):
         # In a line of text, `00000010` and `12e45678` are more likely hex.
         for texts in (a, b):
             valid[words] &= ~matching(picked(texts, words), r"0[0-9]+|[0-9]+[eE][0-9]+")
-    if (single := usual == F32).any():
+    if single.any():
         x, y = (np.where(single, to_single(own).astype(float), own) for own in (x, y))
     large = valid & ~single & (np.maximum(np.abs(x), np.abs(y)) >= JSON_SAFE)
     whole = valid & ~single & (large | ~in_table | (usual != F64))

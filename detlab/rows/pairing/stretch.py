@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from detlab.core.arrays import Array
 from detlab.judge.pairing import ALONE, Pairing
 from detlab.judge.pairs import Pairs
-from detlab.judge.types import F32, F64, NOTE
+from detlab.judge.types import F64, NOTE
 from detlab.rows.columns import picked, values_of
 from detlab.rows.pairing.cells import unequal_values
 from detlab.rows.pairing.numbers import I64, as_numbers
@@ -90,7 +90,7 @@ class Stretch:
             return whole, set()
         a, b = self.a, self.b
         found = unequal_values(a.words(self.rows.a[split]), b.words(self.rows.b[split]), a.fields)
-        kind, x, y, same = as_numbers(found.a, found.b, found.in_table, self._kinds(found.field))
+        kind, x, y, same = as_numbers(found.a, found.b, found.in_table, *self._types(found.field))
         same &= found.in_table
         for field in np.unique(found.field[same]).tolist():
             if a.holds_only_numbers(field) and b.holds_only_numbers(field):
@@ -105,17 +105,17 @@ class Stretch:
             cells = cells.take(np.argsort(cells.pairs.row, kind="stable"))
         return cells, found.agreed
 
-    def _kinds(self, fields: Array) -> Array:
-        """For each cell, the type that its field suggests for two values that are all digits."""
-        a, b, kinds = self.a, self.b, np.full(fields.max(initial=0) + 1, I64, np.uint8)
+    def _types(self, fields: Array) -> tuple[Array, Array]:
+        """For each cell: whether it is a 32-bit float, and what digits alone stand for in it."""
+        a, b, size = self.a, self.b, fields.max(initial=0) + 1
+        single, usual = np.zeros(size, bool), np.full(size, I64, np.uint8)
         for field in np.flatnonzero(np.bincount(fields)).tolist():
-            spellings = a.spelling(field), b.spelling(field)
-            if a.fields.names[field] in a.singles & b.singles:
-                kinds[field] = F32
-            elif any(spellings):
-                kinds[field] = NOTE if "hex" in spellings else F64
-        found: Array = kinds[fields]
-        return found
+            single[field] = (
+                a.fields.names[field] in a.singles and a.fields.names[field] in b.singles
+            )
+            if any(spellings := (a.spelling(field), b.spelling(field))):
+                usual[field] = NOTE if "hex" in spellings else F64
+        return single[fields], usual[fields]
 
     def has_agreeing(self, field: int) -> bool:
         """Whether some pair has this field, and the same value in it."""

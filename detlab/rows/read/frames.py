@@ -100,7 +100,9 @@ def _as_json(values: pa.Array) -> pa.Array:
     if (types.is_primitive(kind) and not types.is_interval(kind)) or types.is_decimal(kind):
         texts = values.cast(pa.large_string())
         if types.is_floating(kind):
-            texts = pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-")), joined(texts, ".0"), texts)
+            texts = pc.if_else(
+                pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-")), joined(texts, ".0"), texts
+            )
     elif types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         coded = values.cast(pa.large_string()).dictionary_encode()
         texts = _dumped(coded.dictionary).take(coded.indices)
