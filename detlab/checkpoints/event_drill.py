@@ -51,7 +51,7 @@ class EventDifferences(Differences):
         self.failed = self.real = np.ones(len(rows), bool)
 
     def position_of(self, tick: Any) -> int | None:
-        found = np.flatnonzero(self._ticks == int(tick)) if str(tick).isdecimal() else []
+        found = np.flatnonzero(self._ticks == (int(tick) if str(tick).isdecimal() else -1))
         return int(found[0]) if len(found) else None
 
     def _events(self, row: int) -> list[Any]:

@@ -111,6 +111,8 @@ def test_a_hash_explorer_opens_the_rows_of_a_tick(runs, tmp_path):
     assert page.explorer.rows.selection.id.tolist() == [1, 2]
     assert title(page.gesture(".dl-lanes", 0.1)) == "3. tick 1, id 0: no difference"
     assert "These runs have no tick 11" in page.gesture(".dl-lanes", 0.99).text
+    with pytest.raises(dl.UsageError, match="no tick"):
+        h.explore(rows=dl.compare_rows({"x": [5]}, {"x": [6]}))
 
 
 def test_events_get_the_same_explorer():

@@ -6,7 +6,7 @@ import numpy as np
 
 from detlab.core.arrays import Array, locate
 from detlab.core.drill import Axis, Lane, Series
-from detlab.explain.sample import OpenedRows, lottery
+from detlab.explain.opened import lottery, open_rows
 from detlab.judge.ruling import FieldDiffs
 from detlab.judge.types import NOTE, python_values
 from detlab.traces.result.comparison import AGREES, TraceComparison
@@ -77,7 +77,8 @@ def values_along(r: TraceComparison, diffs: FieldDiffs) -> Series | None:
     # Where something is absent or of another type, this path may not have been compared.
     others = others[~np.isin(others, table.pairs.row[table.pairs.kind == NOTE])]
     # The other calls hold no diff here, so their lines are opened, at the first diff's path.
-    found = OpenedRows(r.context, others).values(others, table.paths[pairs.path[numeric][0]])
+    path = table.paths[pairs.path[numeric][0]]
+    found = (row.get(path) for row in open_rows(r.context, others))
     same = [value if isinstance(value, int | float) else np.nan for value in found]
     rows = np.concatenate([others, pairs.row])
     sampled = len(peers) > room or len(diffs.pairs) > len(pairs)

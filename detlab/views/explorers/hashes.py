@@ -83,8 +83,7 @@ class HashExplorer(Explorer):
         self._starts, self._ends = spans["first"].to_numpy(), spans["last"].to_numpy()
         first = h.first_diff_tick
         stops = [*runs["ends_early_at"].drop_null().to_pylist(), *[first] * (first is not None)]
-        others = np.setdiff1d(np.array(stops, np.int64), self._starts[: len(stops)])
-        self._stops = np.insert(self._starts, self._starts.searchsorted(others), others)
+        self._stops = np.union1d(self._starts, np.array(stops, np.int64))
         self._hashes, self._spans = Grid(8), Grid(8, lambda i: self._open(int(self._starts[i])))
         self._spans.show(arrow_listing("Spans that differ", spans))
         if first is not None:
