@@ -256,6 +256,7 @@ def test_any_executor_gives_the_same_tables(demo_hashes, monkeypatch):
         )
 
 
+@pytest.mark.skipif(os.name == "nt" and "WINEPREFIX" in os.environ, reason="Dask fails under Wine")
 def test_a_dask_cluster_gives_the_same_tables_though_a_worker_is_killed(large, cli, tmp_path):
     local = dl.compare_trace(large, large, large)
     cluster = LocalCluster(
