@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Indel, Levenshtein
 
-from detlab.core.arrays import Array, locate
+from detlab.core.arrays import Array, locate, ranges
 
 _EXACT_CELLS = 1 << 27
 _FEW_EDITS = 4000
@@ -70,12 +70,8 @@ def _common_prefix(a: Array, b: Array) -> int:
 
 
 def _matches_of(edits: Any) -> Matches:
-    blocks = [
-        (np.arange(m.a, m.a + m.size), np.arange(m.b, m.b + m.size))
-        for m in edits.as_matching_blocks()
-    ]
-    i, j = zip(*blocks, strict=True)
-    return np.concatenate(i), np.concatenate(j)
+    i, j, sizes = np.array([(m.a, m.b, m.size) for m in edits.as_matching_blocks()], np.int64).T
+    return ranges(i, i + sizes), ranges(j, j + sizes)
 
 
 def _as_symbols(a: Array, b: Array) -> list[list[int]]:
@@ -104,8 +100,9 @@ def _middle(a: Array, b: Array, rounds: int) -> Matches:
         return _by_windows(a, b)
     parts = [frame]
     for x, y in gaps(frame, len(a), len(b)):
-        i, j = align(a[x], b[y], rounds - 1)
-        parts.append((i + x.start, j + y.start))
+        if len(a[x]) * len(b[y]) > _WINDOW or not set(a[x].tolist()).isdisjoint(b[y].tolist()):
+            i, j = align(a[x], b[y], rounds - 1)
+            parts.append((i + x.start, j + y.start))
     return merged(parts)
 
 

@@ -53,6 +53,10 @@ def as_text(column: pa.Array) -> pa.Array:
         return strings([text and decoded(text) for text in column.to_pylist()])
 
 
+def is_range(rows: Array) -> bool:
+    return bool(len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all())
+
+
 def picked(column: pa.Array, rows: Array) -> pa.Array:
     """`column[rows]`, null where a row is negative."""
     return column.take(numbers(rows, rows >= 0 if len(rows) and rows.min() < 0 else None))

@@ -45,7 +45,7 @@ def _is_whole(texts: pa.Array) -> Array:
 def as_numbers(
     a: pa.Array, b: pa.Array, in_table: Array, single: Array, usual: Array | int = I64
 ) -> Numbers:
-    """`usual` is what digits alone stand for in each one's field: `I64`, `F64`, or `NOTE` for hex."""
+    """`usual` is what digits alone stand for in each field: `I64`, `F64`, or `NOTE` for hex."""
     (x, valid), (y, valid_b) = floats_of(a), floats_of(b)
     valid &= valid_b & (usual != NOTE)
     if len(words := np.flatnonzero(valid & ~in_table)):

@@ -1,7 +1,7 @@
 """Some consecutive pairs of rows, and what differs in them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from detlab.core.arrays import Array
 from detlab.judge.pairing import ALONE, Pairing
 from detlab.judge.pairs import Pairs
 from detlab.judge.types import F64, NOTE
-from detlab.rows.columns import picked, values_of
+from detlab.rows.columns import is_range, picked, values_of
 from detlab.rows.pairing.cells import unequal_values
 from detlab.rows.pairing.numbers import I64, as_numbers
 from detlab.rows.read.forms import WHOLE_ROW
@@ -43,7 +43,13 @@ class Cells:
         notes = np.flatnonzero(self.pairs.kind == NOTE)
         self.pairs.orig[notes] = notes
 
+    def part(self, start: int, stop: int) -> "Cells":
+        """Over the same memory."""
+        return Cells(self.pairs.take(slice(start, stop)), self.a[start:stop], self.b[start:stop])
+
     def take(self, chosen: Array) -> "Cells":
+        if is_range(chosen):
+            return self.part(int(chosen[0]), int(chosen[-1]) + 1)
         return Cells(self.pairs.take(chosen), picked(self.a, chosen), picked(self.b, chosen))
 
 
@@ -104,6 +110,11 @@ class Stretch:
             cells = Cells.concat([cells, whole])
             cells = cells.take(np.argsort(cells.pairs.row, kind="stable"))
         return cells, found.agreed
+
+    def share(self, copy: Cells) -> None:
+        """Lets go of its own cells for a copy among others, whose rows count from elsewhere."""
+        cells, agreed = self.found
+        self.found = Cells(replace(copy.pairs, row=cells.pairs.row), copy.a, copy.b), agreed
 
     def _types(self, fields: Array) -> tuple[Array, Array]:
         """For each cell: whether it is a 32-bit float, and what digits alone stand for in it."""

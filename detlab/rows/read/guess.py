@@ -114,9 +114,8 @@ def _counts_evenly(run: Run, clock: Clock, is_first: bool) -> bool:
         gaps, stride := np.sort(gaps)[len(gaps) // 2], 0.05, 0
     ).sum() <= len(gaps):
         return False
-    return {"int": True, "real": is_first, "hex": stride == 1 and ticks[0] > 0xFF}.get(
-        clock.spelling, False
-    )
+    is_counter = bool(stride == 1 and ticks[0] > 0xFF)
+    return {"int": True, "real": is_first, "hex": is_counter}.get(clock.spelling, False)
 
 
 def _leading(form: Form, names: Sequence[str]) -> list[int]:
@@ -145,11 +144,13 @@ def _merit(runs: Sequence[Run], rank: int, clock: Clock, varies: bool, place: in
     )
 
 
-def _candidates(runs: Sequence[Run], wanted: Wanted) -> Iterator[tuple[float, Clock]]:
+def _candidates(runs: Sequence[Run], wanted: Wanted, named: bool) -> Iterator[tuple[float, Clock]]:
     sample, names = runs[0].sample, runs[0].fields.names
     leading = {field for form in sample.forms for field in _leading(form, names)}
     for place, field in enumerate(_fields_of(sample)):
-        if (rank := _rank_as_tick(names[field])) == 3:
+        if ((rank := _rank_as_tick(names[field])) < 3) != named:
+            continue
+        if not named:
             is_early = place <= 16 and (runs[0].layout.style != "text" or field in leading)
             if not is_early or runs[0].origin == "trace" or _is_identifier(names[field]):
                 continue
@@ -172,7 +173,7 @@ def guess_clock(runs: Sequence[Run], wanted: Wanted) -> Clock | None:
     runs = sorted(filter(len, runs), key=lambda run: -run.head_rows)
     if not runs:
         return None
-    found = list(_candidates(runs, wanted))
+    found = list(_candidates(runs, wanted, True)) or list(_candidates(runs, wanted, False))
     if all(run.file_numbers for run in runs):
         found.append((_FILE_NAMES if len(runs[0].files) > 1 else _UNNAMED - 0.1, Clock(None)))
     return min(found, key=lambda candidate: candidate[0])[1] if found else None

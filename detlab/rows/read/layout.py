@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -55,10 +56,18 @@ class Found(NamedTuple):
     """The header's row, and that of a rule under it."""
 
 
+def _grid(texts: Sequence[bytes], separator: str) -> list[list[str]]:
+    lines = Lines.of(texts)
+    (starts, stops, _), data = split_cells(lines, separator, None)[0], b"".join(texts)
+    cells = [
+        decoded(data[start:stop])
+        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)
+    ]
+    return [cells[low:high] for low, high in pairwise(np.searchsorted(starts, lines.offsets))]
+
+
 def _cells(line: bytes, separator: str) -> list[str]:
-    lines = Lines.of([line])
-    starts, stops, _ = split_cells(lines, separator, None)[0]
-    return [decoded(line[start:stop]) for start, stop in zip(starts, stops, strict=True)]
+    return _grid([line], separator)[0]
 
 
 def _widths(lines: Lines, separator: str) -> list[int]:
@@ -74,7 +83,7 @@ def guess_layout(lines: Lines, name: str, *, alone: bool = False) -> Found:
         return Found(Layout("json"))
     is_named = alone or bool(re.search(r"\.[ct]sv\b", name, re.IGNORECASE))
     data = [row for row, text in enumerate(texts) if not text.startswith(b"#")]
-    tables = []
+    tables: list[tuple[int, Found]] = []
     for separator in SEPARATORS if data else ():
         if separator == " " and tables:
             break
@@ -105,7 +114,7 @@ def _headings(lines: Lines) -> tuple[tuple[str, ...], ...]:
 
 def _table(texts: list[bytes], rows: list[int], separator: str, is_named: bool) -> Found | None:
     """`rows` are the lines that have the commonest number of cells."""
-    grid = [_cells(texts[row], separator) for row in rows[:40]]
+    grid = _grid([texts[row] for row in rows[:40]], separator)
     filled = [sum(map(bool, cells)) for cells in grid]
     is_data = [
         any(map(_NUMBER.fullmatch, c)) and (n > 1 or len(c) < 3)

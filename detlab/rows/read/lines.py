@@ -18,7 +18,7 @@ from detlab.core.errors import InputError, os_errors
 from detlab.core.source import Source
 from detlab.core.text import printable, storable
 from detlab.io.files import Chunk, FileRange, chunks
-from detlab.rows.columns import decoded, values_of
+from detlab.rows.columns import decoded, is_range, values_of
 
 MAX_LINE_BYTES = 8 << 20
 _PIECE_BYTES = 1 << 20
@@ -82,12 +82,15 @@ class Lines:
     def take(self, rows: Array) -> "Lines":
         if not len(rows):
             return Lines.of([])
-        if rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
+        if is_range(rows):
             return self.part(int(rows[0]), int(rows[-1]) + 1)
         return Lines(*contents(self.texts.take(numbers(rows))), self.numbers(rows))
 
     def without(self, rows: Array) -> "Lines":
-        return self.take(np.delete(np.arange(len(self)), rows)) if len(rows) else self
+        """`rows` are distinct. The first few, as of a header, go without a copy."""
+        if rows.max(initial=-1) < len(rows):
+            return self.part(len(rows)) if len(rows) else self
+        return self.take(np.delete(np.arange(len(self)), rows))
 
 
 def read_lines(source: Source) -> Lines:

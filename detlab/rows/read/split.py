@@ -151,7 +151,8 @@ def split_cells(lines: Lines, separator: str, width: int | None) -> tuple[Spans,
         starts, stops = _runs(~is_edge)
     else:
         stops = np.flatnonzero(is_edge)
-        starts = np.append(0, stops[:-1] + 1)[: len(stops)]
+        starts = np.zeros_like(stops)
+        np.add(stops[:-1], 1, out=starts[1:])
     counts = _per_line(lines, starts)
     if width is not None:
         fits &= (counts == width) & (data[lines.offsets[:-1]] != ord("#"))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from detlab.core.arrays import Array, Pool, labels, offsets_of
+from detlab.core.arrays import Array, Pool, labels, offsets_of, run_starts
 from detlab.judge.pairing import ALONE, Pairing
 from detlab.judge.pairs import Note
 from detlab.judge.ruling import PairTable
@@ -91,6 +91,10 @@ class Extent:
         self.cells = Cells.concat([Cells.of_rows(np.empty(0, np.int64)), *found])
         self.cells.pairs.row += np.repeat(self.starts[:-1], [len(own.pairs) for own in found])
         self.cells.number_notes()
+        for stretch, *bounds in zip(
+            stretches, (ends := offsets_of([own.pairs for own in found])), ends[1:], strict=False
+        ):
+            stretch.share(self.cells.part(*bounds))
         has = [np.count_nonzero(side != ALONE) for side in (self.rows.a, self.rows.b)]
         self.is_whole = has == [len(evidence.a), len(evidence.b)]
 
@@ -106,7 +110,9 @@ class Extent:
 
     @cached_property
     def cell_ticks(self) -> Array:
-        return self.ticks(self.cells.pairs.row)
+        rows = self.cells.pairs.row
+        starts = run_starts(rows)
+        return np.repeat(self.ticks(rows[starts]), np.diff(starts, append=len(rows)))
 
     @cached_property
     def is_paired(self) -> Array:
@@ -116,10 +122,14 @@ class Extent:
     @cached_property
     def moved(self) -> Array:
         """Flags the pairs that stand in another order in B."""
-        found, partners = np.zeros(len(self), bool), self.rows.b[self.is_paired]
-        if (partners[1:] < partners[:-1]).any():
-            found[self.is_paired] = out_of_order(partners)
+        found = np.zeros(len(self), bool)
+        found[self.is_paired] = out_of_order(self.rows.b[self.is_paired])
         return found
+
+    @cached_property
+    def has_moved(self) -> bool:
+        partners = self.rows.b[self.is_paired]
+        return bool((partners[1:] < partners[:-1]).any())
 
     def has_agreeing(self, field: int) -> bool:
         return any(field in stretch.found[1] for stretch in self.stretches) or any(

@@ -120,15 +120,15 @@ def restored(found: Stored, sources: list[Source]) -> tuple[Evidence, Options]:
         **{own: values_of(_column(tables["cells"], name)) for name, own in _CELLS.items()}
     )
     pairs.kind = np.array([CODE[name] for name in state["types"]], np.uint8)[pairs.kind]
-    texts = [_column(tables["cells"], side) for side in "ab"]
+    every = Cells(pairs, *(_column(tables["cells"], side) for side in "ab"))
     starts = offsets_of([range(own["rows"]) for own in state["stretches"]])
     first_cells, stretches = np.searchsorted(pairs.row, starts), []
     for i, own in enumerate(state["stretches"]):
-        part, chosen = slice(*starts[i : i + 2]), slice(*first_cells[i : i + 2])
+        part = slice(*starts[i : i + 2])
         stretches.append(
             stretch := Stretch(a, b, rows.take(part), own["identical"], own["given_up"])
         )
-        cells = Cells(pairs.take(chosen), texts[0][chosen], texts[1][chosen])
+        cells = every.part(*first_cells[i : i + 2])
         cells.pairs.row = cells.pairs.row - starts[i]
         stretch.found = cells, set(own["agreed"])
     inputs = Inputs([a, b], **state["inputs"])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from detlab.core.arrays import (
 )
 from detlab.core.text import distinct
 from detlab.judge.pairing import ALONE
-from detlab.rows.columns import as_text, picked, values_of
+from detlab.rows.columns import as_text, in_threads, picked, values_of
 from detlab.rows.read.clock import NO_TICK, Clock
 from detlab.rows.read.forms import WHOLE_ROW
 from detlab.rows.read.run import Run
@@ -36,6 +37,8 @@ _RESERVED = (
     *("only_a", "only_b", "max_error", "max_ulps", "tolerated"),
 )
 
+_CELLS_AT_ONCE = 1 << 16
+
 Columns = dict[str, Any]
 
 
@@ -49,20 +52,23 @@ def key_names(evidence: Evidence) -> list[str]:
 
 def where(extent: Extent, rows: Array) -> Columns:
     """The columns that say which row each of these is."""
-    evidence, starts = extent.evidence, run_starts(rows)
-    spread = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
+    evidence, starts, size = extent.evidence, run_starts(rows), len(rows)
+    rows = rows[starts]
     columns = {"tick": tick_column(evidence, extent.ticks(rows))}
-    for name, texts in zip(key_names(evidence), extent.keys(rows[starts]), strict=True):
-        columns[name] = picked(typed(texts, is_json=evidence.is_json), spread)
-    for side, run in zip("ab", evidence.inputs.runs, strict=True):
-        own = getattr(extent.rows, side)[rows]
-        lines = run.lines.numbers(own) if len(run) else own
-        columns[f"line_{side}"] = numbers(lines, (own != ALONE) & (lines != 0))
-    for side, run in zip("ab", evidence.inputs.runs, strict=True):
+    for name, texts in zip(key_names(evidence), extent.keys(rows), strict=True):
+        columns[name] = typed(texts, is_json=evidence.is_json)
+    for name, (run, side) in zip("ab", extent.sides, strict=True):
+        lines = run.lines.numbers(side[rows]) if len(run) else np.zeros(len(rows), np.int64)
+        columns[f"line_{name}"] = numbers(lines, (side[rows] != ALONE) & (lines != 0))
+    for name, (run, side) in zip("ab", extent.sides, strict=True):
         if run.files:
-            own = getattr(extent.rows, side)[rows]
-            columns[f"file_{side}"] = labels(run.files, run.file_of(own), own != ALONE)
-    return columns
+            columns[f"file_{name}"] = labels(
+                run.files, run.file_of(side[rows]), side[rows] != ALONE
+            )
+    if len(rows) == size:
+        return columns
+    spread = np.repeat(np.arange(len(rows), dtype=np.int32), np.diff(starts, append=size))
+    return {name: picked(column, spread) for name, column in columns.items()}
 
 
 def _changes(extent: Extent, rows: Array) -> Array:
@@ -76,6 +82,16 @@ def _reasons(verdict: Verdict, asides: Array) -> pa.Array:
 
 
 def diffs_table(verdict: Verdict, cells: Array) -> pa.Table:
+    place = where(verdict.extent, verdict.pairs.row[cells])
+    what = pa.concat_tables(in_threads(partial(_values_table, verdict), _batches(cells)))
+    return table_of(place | {name: what[name] for name in what.column_names})
+
+
+def _batches(cells: Array) -> list[Array]:
+    return np.array_split(cells, len(cells) // _CELLS_AT_ONCE + 1)
+
+
+def _values_table(verdict: Verdict, cells: Array) -> pa.Table:
     extent, evidence = verdict.extent, verdict.extent.evidence
     own = extent.cells.take(cells)
     rows, is_row = own.pairs.row, own.pairs.path == WHOLE_ROW
@@ -85,7 +101,7 @@ def diffs_table(verdict: Verdict, cells: Array) -> pa.Table:
             pc.coalesce(texts, line_texts(run, np.where(is_row, side[rows], ALONE)))
             for texts, run, side in ((a, evidence.a, extent.rows.a), (b, evidence.b, extent.rows.b))
         )
-    columns = where(extent, rows) | {"change": labels(CHANGES, _changes(extent, rows))}
+    columns = {"change": labels(CHANGES, _changes(extent, rows))}
     columns |= {"field": labels(evidence.fields.names, own.pairs.path, ~is_row), "a": a, "b": b}
     columns |= measures(own.pairs, own.a, own.b)
     return table_of(columns | {"set_aside": _reasons(verdict, verdict.aside_of[cells])})
@@ -124,15 +140,16 @@ def rows_table(verdict: Verdict) -> pa.Table:
     return table_of(where(extent, np.arange(len(extent))) | states)
 
 
-def _errors(verdict: Verdict, cells: Array) -> tuple[Array, Array]:
-    """The absolute error and the ULPs of each cell, or -1."""
-    own = verdict.extent.cells.take(cells)
-    found = measures(own.pairs, own.a, own.b)
-    error, ulps = (
-        np.where(values_of(found[name].is_valid()), values_of(found[name]), -1.0)
-        for name in ("error", "ulps")
-    )
-    return error, ulps
+def _errors(verdict: Verdict, cells: Array) -> Array:
+    """The absolute error of each cell, and below it the ULPs; -1 where there is none."""
+
+    def of_batch(batch: Array) -> Array:
+        own = verdict.extent.cells.take(batch)
+        found = measures(own.pairs, own.a, own.b)
+        columns = found["error"], found["ulps"]
+        return np.array([np.where(values_of(c.is_valid()), values_of(c), -1.0) for c in columns])
+
+    return np.concatenate(in_threads(of_batch, _batches(cells)), axis=1)
 
 
 def _largest(values: Array, groups: Array, size: int) -> pa.Array:
@@ -142,15 +159,11 @@ def _largest(values: Array, groups: Array, size: int) -> pa.Array:
 
 
 def positions(extent: Extent) -> Array:
-    """Each row's tick or, without ticks, its line in A."""
+    """Each row's tick or, without ticks, its line in A. A folder's lines are counted through."""
     if extent.evidence.clock:
         return extent.ticks(np.arange(len(extent)))
-    lines = extent.evidence.a.lines
-    return (
-        np.maximum.accumulate(extent.rows.a) + 1
-        if extent.evidence.a.files or not len(lines)
-        else lines.numbers(np.maximum(np.maximum.accumulate(extent.rows.a), 0))
-    )
+    run, rows = extent.evidence.a, np.maximum.accumulate(extent.rows.a.clip(0))
+    return rows + np.int64(1) if run.files or not len(run) else run.lines.numbers(rows)
 
 
 def ticks_table(verdict: Verdict) -> pa.Table:

@@ -16,7 +16,7 @@ from detlab.judge.types import NOTE, is_float, is_signed
 from detlab.rows.columns import DECIMAL, as_text, matching, picked, values_of
 
 _STRING = r'(?s)".*"'
-_NEAR_ULPS = 1 << 22
+_FEW = 1000
 
 
 def unquoted(texts: pa.Array) -> pa.Array:
@@ -37,6 +37,8 @@ def _own_text(text: str) -> str:
 def typed(texts: pa.Array, *, is_json: bool) -> pa.Array:
     """Integers, floats or flags if all its values are, and otherwise text."""
     texts = as_text(texts)
+    if len(texts) > _FEW and 2 * len((coded := texts.dictionary_encode()).dictionary) < len(texts):
+        return typed(coded.dictionary, is_json=is_json).take(coded.indices)
     absent = matching(texts, "null" if is_json else "")
     texts = picked(texts, np.where(absent, -1, np.arange(len(texts)))) if absent.any() else texts
     present = texts.drop_null()

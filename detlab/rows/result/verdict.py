@@ -38,7 +38,7 @@ class Verdict:
         self._set_aside(beginning(extent, self.failed[self.aside_of[self.failed] < 0]))
         self.real: Array = self.failed[self.aside_of[self.failed] < 0]
         """The failed cells that were not set aside."""
-        self.order_counts = not (options.key or options.any_order) and bool(extent.moved.any())
+        self.order_counts = not (options.key or options.any_order) and extent.has_moved
         if self.order_counts:
             self.asides.append(self._order())
 
