@@ -33,6 +33,7 @@ CSS = """
 .detlab mark { background: rgba(240, 160, 20, .4); color: inherit; font-weight: 700;
   print-color-adjust: exact; }
 .detlab mark:empty { border-left: 2px solid #e09000; }
+.detlab td:not(.dl-long) wbr { display: none; }
 .detlab .dl-whole { white-space: nowrap; }
 .detlab .dl-faint { opacity: .75; }
 @media screen and (max-width: 600px) {
@@ -40,13 +41,14 @@ CSS = """
   .detlab .dl-table tr:has([data-name]) { display: flex; flex-wrap: wrap; padding: 3px 0;
     border-bottom: 1px solid rgba(128, 128, 128, .3); }
   .detlab .dl-table td[data-name] { border: 0; padding: 0 10px 0 0; min-width: 0; }
-  .detlab .dl-table td[data-name]::before { content: attr(data-name) " "; opacity: .6; }
+  .detlab td[data-name]:not([data-name=""])::before { content: attr(data-name) " "; opacity: .6; }
 }
 """
 STYLE = Markup(f"<style>{CSS}</style>")
 _UNBROKEN = re.compile(r".{0,20}|[-+]?(0x)?[0-9a-fA-F.]{1,40}([eE][-+]\d+)?")
 """A short text or a number, which never wraps."""
 _NUMBER = re.compile(r"(?<![\w.])(-?\d[\d.]{0,30}(?:e[-+]\d+|\d{6}))(?!\w)")
+_SEPARATED = re.compile(r"(?<=[,;:=|])(?=[^ ])")
 
 
 def joined(*children: Any) -> Markup:
@@ -86,7 +88,9 @@ def prose(line: str) -> Markup:
 
 def value_html(value: Any, width: int = CELL_WIDTH) -> Markup:
     if isinstance(value, Marked):
-        return joined(el("mark", text) if i % 2 else text for i, text in enumerate(value.pieces))
+        # A line may wrap after a separator, so that it need not do so inside a number.
+        pieces = (Markup("<wbr>").join(map(unbroken, _SEPARATED.split(p))) for p in value.pieces)
+        return joined(el("mark", text) if i % 2 else text for i, text in enumerate(pieces))
     return unbroken(cell_text(value, width))
 
 
@@ -109,7 +113,7 @@ def table_html(head: Iterable[Markup], body: Iterable[Markup], **attributes: Any
 
 
 def verdict_html(summary: Summary) -> Markup:
-    badge = el(f"span.dl-badge.dl-{tone(summary.result)}", summary.result)
+    badge = el(f"b.dl-badge.dl-{tone(summary.result)}", summary.result)
     return el("div.dl-verdict", badge, " ", prose(summary.headline))
 
 
@@ -129,7 +133,7 @@ def _section_html(section: Section) -> Markup:
         for row in rows
     )
     return joined(
-        section.title and el("div.dl-title", line_text(section.title)),
+        section.title and el("div.dl-title", el("b", line_text(section.title))),
         section.lines and el("ul.dl-lines", (el("li", prose(x)) for x in section.lines)),
         rows and table_html(head, body),
         section.rest and el("div.dl-faint", f"... {line_text(section.rest)}"),

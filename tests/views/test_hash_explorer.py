@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from logs import call, i32, judge, stream
+from logs import call, guarded, i32, judge, meta, stream
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from screen import Screen, marks
 
@@ -59,6 +59,12 @@ def test_the_history_plot_tells_runs_apart_and_draws_only_what_was_checked(tmp_p
     assert ["A" in label for label in labels(figure, "x") if label] == [True, False]
     unchecked, agrees, differs = (len(layer.get_paths()) for layer in figure.axes[0].collections)
     assert (labels(figure), unchecked, agrees, differs) == (["whole run", "H ret"], 2, 0, 2)
+
+
+def test_the_history_plot_shows_a_run_that_fails_through_its_guards(tmp_path):
+    claim = meta(H={"coverage": {"state": "complete"}})
+    judge(tmp_path, claim, call(0, i32(1), coverage=guarded((0, 4)))).to_parquet(tmp_path / "s/a")
+    assert "H guards differs first at a" in dl.history(tmp_path / "s").plot().description()
 
 
 def test_clicks_drags_and_steps(tmp_path):

@@ -1,6 +1,5 @@
 """The two inputs around one row, and what differs in it."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,20 +10,11 @@ from detlab.core.text import printable
 from detlab.judge.differences import Difference, Side
 from detlab.views.cells import cell_text, short_names
 from detlab.views.explorers.ui import controls
-from detlab.views.html import cell_html, el, joined, table_html, unbroken, value_html
+from detlab.views.html import cell_html, el, table_html, value_html
 
 _LINE_CHARACTERS = 400
 _CONTEXT_CHARACTERS = 200
 MOST_FIELDS = 8
-
-
-def _line_html(line: Marked) -> Markup:
-    """It may wrap after a separator, and never inside a number."""
-    pieces = (
-        Markup("<wbr>").join(map(unbroken, re.split(r"(?<=[,;:=|])(?=[^ ])", piece)))
-        for piece in line.pieces
-    )
-    return joined(el("mark", piece) if i % 2 else piece for i, piece in enumerate(pieces))
 
 
 def row_html(
@@ -39,7 +29,7 @@ def row_html(
         lines = [Marked(["", str(line)] if str(line) else [""]) for line in lines]
     cells = (
         el("td.dl-number", printable(side.line) if side else "")
-        + el("td.dl-line", _line_html(line) if is_open else value_html(line))
+        + el("td.dl-line" + ".dl-long" * is_open, value_html(line))
         for side, line in zip((a, b), lines, strict=True)
     )
     selected = "true" if is_open else None
