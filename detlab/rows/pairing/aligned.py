@@ -15,7 +15,7 @@ from detlab.rows.read.clock import NO_TICK
 from detlab.rows.read.guess import Wanted, sort_fields
 from detlab.rows.read.run import BATCH_BYTES, Run
 
-_FIRST_BYTES, _FEWEST_ROWS, _MOST_ROWS = 1 << 18, 512, 1 << 18
+_FIRST_BYTES, _FEWEST_ROWS, _MOST_ROWS = 1 << 17, 512, 1 << 18
 _COMPARED_BYTES = 1 << 20
 
 

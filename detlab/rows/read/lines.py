@@ -17,11 +17,11 @@ from detlab.core.arrays import Array, contents, numbers, offsets_of, slices
 from detlab.core.errors import InputError, os_errors
 from detlab.core.source import Source
 from detlab.core.text import printable, storable
-from detlab.io.files import Chunk, FileRange, chunks
+from detlab.io.files import Chunk, chunk_bytes, chunks
 from detlab.rows.columns import decoded, is_range, values_of
 
 MAX_LINE_BYTES = 8 << 20
-_PIECE_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 19
 _BATCH_ROWS = 1 << 16
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 _TICK_IN_NAME = re.compile(r"(?:^|(?:tick|frame|turn|step)\W?_?)([0-9]+)", re.IGNORECASE)
@@ -114,21 +114,12 @@ def read_lines(source: Source) -> Lines:
 
 
 def _bytes_of(pieces: Iterator[Chunk]) -> Array:
-    """The whole input, with a newline at its end."""
-    text = bytearray()
+    """The whole input, with a newline at its end. A plain file is one piece, and is not copied."""
+    text: bytes | bytearray = chunk_bytes(next(pieces, b""))
     for piece in pieces:
-        if isinstance(piece, FileRange):
-            # NumPy asks for large pages, which halves the time of reading.
-            data = np.empty(piece.size + 1, np.uint8)
-            with os_errors("read", piece.path), piece.path.open("rb") as stream:
-                stream.seek(piece.start)
-                if stream.readinto(data[:-1].data) < piece.size:
-                    raise InputError(f"{piece.path.name} was truncated while it was being read")
-            data[-1] = _NEWLINE
-            return data[:-1] if data[-2] == _NEWLINE else data
-        text += piece
-    text += b"\n" * (not text.endswith(b"\n"))
-    return np.frombuffer(text, np.uint8)
+        text = bytearray(text) if isinstance(text, bytes) else text
+        text += chunk_bytes(piece)
+    return np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8)
 
 
 def _line_offsets(data: Array) -> tuple[Array, bool]:
@@ -140,13 +131,14 @@ def _line_offsets(data: Array) -> tuple[Array, bool]:
         if not (is_end := (codes := piece[controls]) == _NEWLINE).all():
             is_plain &= not ((codes == _ESCAPE) | (codes < len(_RESERVED))).any()
             controls = controls[is_end]
-        ends.append(controls + (start + 1))
+        controls += start + 1
+        ends.append(controls)
     offsets = np.concatenate(ends)
     return offsets, is_plain and len(offsets) > 2
 
 
 def _without_blanks(lines: Lines) -> Lines:
-    doubtful = np.flatnonzero(lines.data[lines.offsets[:-1]] <= _SPACE)
+    doubtful = np.flatnonzero(lines.data.take(lines.offsets[:-1]) <= _SPACE)
     ends = lines.offsets[doubtful + 1]
     doubtful = doubtful[lines.data[np.maximum(ends - 3, lines.offsets[doubtful])] <= _SPACE]
     if not len(doubtful):

@@ -128,7 +128,9 @@ class Extent:
 
     @cached_property
     def has_moved(self) -> bool:
-        partners = self.rows.b[self.is_paired]
+        mixed_up = [own.rows for own in self.stretches if own.identical is not True]
+        parts = [own.b[(own.a != ALONE) & (own.b != ALONE)] for own in mixed_up]
+        partners = np.concatenate([self.rows.b[:0], *parts])
         return bool((partners[1:] < partners[:-1]).any())
 
     def has_agreeing(self, field: int) -> bool:
