@@ -53,10 +53,12 @@ def _values(fields: list[FieldDiffs], opened: Opened) -> Array:
     table, rows = opened.table, max((diffs.rows for diffs in fields), key=len)[:_MOST_ROWS].tolist()
     if sum(not opened.context.is_result(d.path) for d in fields) < 2 or len(rows) < _FEWEST_ROWS:
         return np.zeros((2, len(fields), 1))
-    found = np.empty((2, len(fields), len(rows)))
+    found = np.zeros((2, len(fields), len(rows)))
     for place, diffs in enumerate(fields):
         path = table.paths[table.pairs.path[diffs.pairs[0]]]
         before = [orig for orig, _ in opened.before(rows, [path] * len(rows))]
+        if opened.context.is_result(path):  # nothing is computed from it
+            continue
         for moment, values in enumerate([before, [row.get(path) for row in opened.rows(rows)]]):
             found[moment, place] = [value if is_number(value) else np.nan for value in values]
     return found

@@ -264,3 +264,11 @@ def test_a_flag_is_no_rounding_of_an_input_that_happens_to_lie_between(tmp_path)
         inputs = [x / 91 * scale for x, *_ in DOUBLES]
         found = of_inputs(tmp_path, inputs, lambda x: 1, lambda x: 0, given="f64")
         assert found["cause"] == "unknown"
+
+
+def test_doubles_that_went_through_a_float_on_the_way(tmp_path):
+    def energy(narrow):
+        return lambda x, y, z: math.sqrt(narrow(x * y)) + z
+
+    found = of_inputs(tmp_path, DOUBLES, energy(float), energy(single), "f64", "f64")
+    assert found["cause"] == "precision" and "six digits" in found["detail"]

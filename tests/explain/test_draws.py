@@ -1,6 +1,7 @@
 """Random generators. Their steps are written here from their published definitions."""
 
 import random
+from functools import partial
 
 import pytest
 from logs import blob, call, i32, judge, struct, tv
@@ -185,3 +186,13 @@ def test_a_registered_state_of_several_words(tmp_path):
     assert "The generator is lagged." in first(tmp_path, calls)["detail"]
     with pytest.raises(dl.DetlabError, match="must give 2 words"):
         dl.register_generator("wrong", lambda s: (1, 2, 3), words=2)
+
+
+def test_a_wrong_word_in_a_state_that_shifts_is_no_draw(tmp_path):
+    def forgetful(s):
+        return [s[1], s[1], *xorshift128(s)[2:]]
+
+    seed = [random.Random(n).getrandbits(32) for n in range(4)]
+    spell = partial(SPELLINGS["list"], 32)
+    calls = drawing(xorshift128, seed, lambda n: (1 + n % 3 // 2,) * 2, spell, ours_step=forgetful)
+    assert first(tmp_path, calls)["cause"] != "rng_draws"

@@ -1,6 +1,7 @@
 """Floats that differ by rounding, and rounding errors that grow."""
 
 import math
+from statistics import median_low
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from detlab.judge.floats import FloatPairs
 from detlab.judge.types import is_float
 
 FEW_ULPS = 32
+_FLOAT_ROUNDING = 1e-6
 _STRETCHES, _LEAST_GROWTH = 12, 10
 
 
@@ -89,11 +91,20 @@ def drift(s: Sample) -> Claim | None:
     )
 
 
-@cause("precision", 95, whole_run=False)
-def rounding_at_first(s: Sample) -> Claim | None:
-    """In a whole run, a branch can turn a rounding error into any other at one stroke."""
-    if s.field.context.carries_state and s.field.real:
-        hits = s.hits(lambda orig, ours, slack: abs(orig - ours) <= 8 * slack, s.slack)
-        if hits:
-            return Claim("The sides differ by no more than rounding.", hits, len(s))
+@cause("precision", 95)
+def rounding_of_a_float(s: Sample) -> Claim | None:
+    """Doubles that went through a float, and floats whose error is small beside their like."""
+    # Only in a whole run can a rounding error turn into any other, as at a branch.
+    is_start = len(s) < min(len(s.field.diffs.pairs), _STRETCHES + 1)
+    if not s.field.real or (is_start and not s.field.context.carries_state):
+        return None
+    usual = median_low(map(abs, s.orig))
+
+    def close(orig: float, ours: float) -> bool:
+        gap = abs(orig - ours)
+        return gap % 1 != 0 and gap <= _FLOAT_ROUNDING * max(abs(orig), usual) < math.inf
+
+    if hits := s.hits(close):
+        what = "The sides agree to six digits or more, as the rounding of a float would leave them."
+        return Claim(what, hits, len(s))
     return None

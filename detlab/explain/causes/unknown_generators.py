@@ -111,6 +111,13 @@ def states_seen(sample: Sample) -> Claim | None:
     top = max(map(max, rows))
     if not 1 << 16 <= top < 16 * median_low(_apart(orig, ours, top) for _, orig, ours in rows):
         return None
+    # One word of a state that shifts its words along is no state of its own.
+    if any(
+        orig in opened.moves(row) or before in opened.moves(row).values()
+        for row, orig, (before, _) in zip(s.rows, s.orig, s.before, strict=True)
+        if before != orig
+    ):
+        return None
     near = {row + step for row in s.rows for step in range(-_ROWS_AROUND, _ROWS_AROUND + 1)}
     near_rows = [row for row in near if 0 <= row < len(opened.table.group_of)]
     opened.rows(near_rows)  # in one go

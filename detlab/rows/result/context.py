@@ -44,13 +44,14 @@ def row_findings(verdict: Verdict, most: int | None = None) -> list[Finding]:
 
 
 def _widen_whole_numbers(pairs: Pairs) -> None:
-    """A column of floats spells some of them as integers. Causes need one type for a field."""
-    has_floats = np.bincount(pairs.path, pairs.kind == F64) > 0
-    whole = np.flatnonzero((pairs.kind == CODE["i64"]) & has_floats[pairs.path])
-    a, b = (side[whole].view(np.int64).astype(float) for side in (pairs.orig, pairs.ours))
-    exact = np.maximum(np.abs(a), np.abs(b)) < JSON_SAFE
-    pairs.kind[whole[exact]] = F64
-    pairs.orig[whole[exact]], pairs.ours[whole[exact]] = (x[exact].view(np.uint64) for x in (a, b))
+    """Each cell has the type that its digits suggest, but causes need one type for a field."""
+    for code in F64, CODE["u64"]:
+        has_wider = np.bincount(pairs.path, pairs.kind == code) > 0
+        own = np.flatnonzero((pairs.kind == CODE["i64"]) & has_wider[pairs.path])
+        both = np.array([pairs.orig[own], pairs.ours[own]]).view(np.int64)
+        fits = (np.abs(both.astype(float)) < JSON_SAFE if code == F64 else both >= 0).all(axis=0)
+        wide = both[:, fits].astype(float if code == F64 else np.uint64).view(np.uint64)
+        pairs.kind[own[fits]], (pairs.orig[own[fits]], pairs.ours[own[fits]]) = code, wide
 
 
 class RowContext(Context):

@@ -107,7 +107,15 @@ def scale(f):
                     a * y == b * x or (y % x == 0 and same(f, a * (y // x), b)) for a, b, _ in view
                 )
                 far = sum(abs(a - b) > 2 for a, b, _ in view) > len(view) / 2
-                fits = exact or (far and most(abs(a * k - b) <= 1 + abs(k) for a, b, _ in view))
+                half = 2 ** (int(f.type[1:]) - 1)
+                near = any(
+                    most(
+                        abs((round(a * n) - b + half) % (2 * half) - half) <= 1 + abs(n)
+                        for a, b, _ in view
+                    )
+                    for n in (k, round(k) or k)
+                )
+                fits = exact or (far and near)
             if fits:
                 return True
     return False
