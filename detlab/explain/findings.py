@@ -107,8 +107,9 @@ class Finder:
         if more := len(inner.ruling.by_field) - len(found):
             told.append(f"It also differs in {count(more, 'other field')}.")
         self._inner_conditions[id(diffs)] = found[0].condition
-        cause = diagnose(self.opened, diffs, thorough=False).cause
-        return Diagnosis(cause if found[0].cause == "unknown" else found[0].cause, " ".join(told))
+        if (cause := found[0].cause) == "unknown":
+            cause = diagnose(self.opened, diffs, thorough=False).cause
+        return Diagnosis(cause, " ".join(told))
 
     def _explained(self, diffs: FieldDiffs) -> _Told:
         cause, detail, _ = self._diagnosis(diffs)

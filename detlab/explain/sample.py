@@ -12,8 +12,7 @@ from detlab.core.arrays import Array, locate
 from detlab.explain.chance import NEARLY_ALL, hits_of
 from detlab.explain.context import Sides
 from detlab.explain.floats import printed_step, seem_single
-from detlab.explain.opened import Opened, Row, is_number, open_rows
-from detlab.explain.opened import lottery as lottery
+from detlab.explain.opened import Opened, Row, is_number, lottery
 from detlab.judge.paths import Path
 from detlab.judge.ruling import FieldDiffs
 from detlab.judge.types import NOTE, TYPE_NAMES, TYPES
@@ -122,14 +121,12 @@ class Sample:
     @cached_property
     def steps(self) -> "Sample":
         """How much each side changed from before, in the rows that show it."""
-        usable = (lambda x: type(x) is int) if self.field.whole else is_number
-        known = [i for i, (a, b) in enumerate(self.before) if usable(a) and usable(b)]
-        known = [i for i in known if self.field.real or isinstance(self.orig[i], int)]
-        values = self.take(known if self.field.whole or self.field.real else [])
-        orig, ours = (
-            [value - self.before[i][side] for value, i in zip(column, known, strict=False)]
-            for side, column in enumerate((values.orig, values.ours))
-        )
+        usable = is_number if self.field.real else lambda x: self.field.whole and type(x) is int
+        both = enumerate(zip(self.orig, self.before, strict=True))
+        known = [i for i, (now, before) in both if all(map(usable, (now, *before)))]
+        values = self.take(known)
+        orig = [self.orig[i] - self.before[i][0] for i in known]
+        ours = [self.ours[i] - self.before[i][1] for i in known]
         if self.field.whole:
             orig, ours = ([wrap(x, self.field.width, signed=True) for x in c] for c in (orig, ours))
         return replace(values, orig=orig, ours=ours, source=values)
@@ -185,13 +182,3 @@ class Sample:
         sides = zip(self.orig, self.ours, values.orig, values.ours, strict=True)
         sizes = (max(map(abs, four)) for four in sides)
         return [unit * size + 2 * printed if math.isfinite(size) else 0.0 for size in sizes]
-
-
-class OpenedRows:
-    """For `values_panel.py`, until it calls `open_rows`."""
-
-    def __init__(self, context: Any, rows: Array) -> None:
-        self._rows = open_rows(context, rows)
-
-    def values(self, rows: Array, path: Path) -> list[Any]:
-        return [row.get(path) for row in self._rows]

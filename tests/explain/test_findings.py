@@ -179,3 +179,9 @@ def test_a_line_says_what_is_wrong_then_the_evidence_then_when(demo):
         " args.ships >= 50 (59 of 59 diverging calls and 0 of 61 others). First in call 134;"
         " 59 calls in all."
     )
+
+
+def test_a_condition_may_name_the_caller(tmp_path):
+    callers = [random.Random(n).choice(["Aim", "Walk", "Loot"]) for n in range(60)]
+    calls = [call(n, i32(0), i32(int(c == "Walk")), caller=c) for n, c in enumerate(callers)]
+    assert finding(tmp_path, calls)["condition"] == {"path": "caller", "op": "==", "value": "Walk"}

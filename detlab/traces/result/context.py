@@ -7,10 +7,10 @@ import numpy as np
 
 from detlab.core.arrays import Array, grouped
 from detlab.explain.context import NO_ROW, Context, Part
-from detlab.judge.leaves import Leaves
+from detlab.judge.leaves import LeafColumns, Leaves
 from detlab.judge.pairs import Note
 from detlab.judge.paths import Path
-from detlab.judge.types import CODE
+from detlab.judge.types import CODE, NOTE
 from detlab.layouts.layout import Layout, Leaf
 from detlab.traces.format import places
 from detlab.traces.format.decode import decode_valid
@@ -20,6 +20,7 @@ from detlab.traces.read.flatten import flatten
 from detlab.traces.result.field_names import describe
 
 _MOST_JSON_BYTES = 1 << 17
+_CALLER = Path(["caller"])
 _HEX = re.compile(r"(?:[0-9a-f]{2})+")
 
 
@@ -51,7 +52,14 @@ class CallContext(Context):
 
     def open(self, rows: Array) -> Leaves:
         lines = self.evidence.call_lines(rows)
-        return flatten(((decode_valid(line, Call), None) for line in lines), _MOST_JSON_BYTES)
+        leaves = flatten(((decode_valid(line, Call), None) for line in lines), _MOST_JSON_BYTES)
+        facts = self.evidence.facts
+        callers = [facts.shapes[shape].caller for shape in facts.calls.shape[rows].tolist()]
+        named = np.array([row for row, caller in enumerate(callers) if caller], np.int32)
+        path, kind = np.full(len(named), len(leaves.paths)), np.full(len(named), NOTE, np.uint8)
+        added = LeafColumns(named, path, kind, named.astype(np.uint64) + len(leaves.texts))
+        texts = [*leaves.texts, *(caller or "" for caller in callers)]
+        return Leaves(LeafColumns.concat([leaves.columns, added]), [*leaves.paths, _CALLER], texts)
 
     def neighbours(self, rows: Array, step: int) -> Array:
         evidence, found = self.evidence, np.full(len(rows), NO_ROW)
@@ -62,7 +70,7 @@ class CallContext(Context):
         return found
 
     def is_input(self, path: Path) -> bool:
-        return places.is_input(path)
+        return path == _CALLER or places.is_input(path)
 
     def is_result(self, path: Path) -> bool:
         return path[:1] == places.RET
