@@ -82,6 +82,13 @@ def test_rows_that_only_moved_are_shown():
     assert page.explorer.selection.change.tolist() == ["moved"] * 2
 
 
+def test_the_fields_that_do_not_fit_are_counted():
+    a, b = ({f"f{n}": [0, value] for n in range(300)} for value in (1, 2))
+    assert (
+        "and 292 more" in Screen(dl.compare_rows(a, b).explore()).page.select(".dl-fields")[0].text
+    )
+
+
 def test_call_sequences_are_sorted_by_caller(tmp_path):
     def log(name, callers):
         records = (

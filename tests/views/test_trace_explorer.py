@@ -37,6 +37,12 @@ def test_the_selection_is_the_listed_calls_and_can_be_observed(demo):
     assert page.explorer.selection.path.isna().all()
 
 
+def test_the_guards_that_are_not_drawn_are_counted(tmp_path):
+    page = screen(tmp_path, *(call(n, hook=f"H{n}", coverage=guarded((n, 1))) for n in range(5)))
+    assert "2 more guards" in page.text
+    assert "H4 player: original" in page.click("H4", "Undeclared").page.select(".dl-guards")[0].text
+
+
 def test_a_tick_filter_does_not_draw_other_diverging_calls_as_agreeing(demo):
     page = Screen(demo.explore(tick="args.turn").select(hook="Mine::Yield", tick=41))
     assert len(page.rows("Diverging calls")) == 1

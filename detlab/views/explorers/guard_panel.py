@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
+from detlab.core.text import count
 from detlab.traces.drill import guards
 from detlab.traces.result.comparison import TraceComparison
 from detlab.views.explorers import drawing
 from detlab.views.explorers.grid import Grid
-from detlab.views.explorers.ui import Ui, stack
+from detlab.views.explorers.ui import Ui, controls, stack
 from detlab.views.html import el
 from detlab.views.plots.guards import MOST_SPANS, byte_extent, strip_names
 
@@ -44,7 +45,9 @@ class GuardPanel:
             paths[watched] += drawing.rectangles([(0, 1, 0.1 if watched else 0.5)], row + 0.5)
         names = ["not watched", "not written", "written; the taller, the more often"]
         key = drawing.legend_html(dict(zip(drawing.LAYERS, names, strict=True)))
-        return key + el(
+        hidden = count((len(self._every) - len(strips)) // 2, "more guard")
+        note = self._every[_STRIPS:] and el("span.dl-faint", f"{hidden} in the list below")
+        return controls(note, key) + el(
             "div.dl-plot.dl-guards",
             drawing.names_html(strip_names(strips)),
             el(

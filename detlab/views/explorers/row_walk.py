@@ -20,6 +20,7 @@ from detlab.views.html import el
 from detlab.views.plots.strips import bin_edges
 
 _PAGE = 4
+_MOST_FIELDS = 8
 _GROWTH_PIXELS = 56
 
 
@@ -124,7 +125,9 @@ class RowWalk:
         self.row = row
         self.diff_grid.select(diff)
         # The difference that was asked for comes first.
-        self.found = source.in_row(own[np.argsort(own != diff, kind="stable")][:200])
+        found = source.in_row(own[np.argsort(own != diff, kind="stable")][:_MOST_FIELDS])
+        self.found = found[:_MOST_FIELDS]
+        self.more_found = max(len(found), len(own), _MOST_FIELDS) - _MOST_FIELDS
         self.field = self.found[0].field if self.found else None
         if self.by == "field" and self._code != EVERY:
             name = self._groups.names[self._code]

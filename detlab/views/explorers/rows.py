@@ -169,12 +169,13 @@ class RowsExplorer(Explorer):
             for own in range(max(row - _CONTEXT, 0), min(row + _CONTEXT + 1, len(index.is_paired)))
         ]
         names = [own.name for own in self.result.sources]
-        offers = [self._offers(ui, own) for own in self._walk.found[: side_by_side.MOST_FIELDS]]
+        offers = [self._offers(ui, own) for own in self._walk.found]
         return el(
             "div.dl-answer",
             el("div.dl-bar", el("span.dl-title", line_text(title)), steps),
             side_by_side.sides_html(names, source.headers, lines),
-            self._walk.found and side_by_side.fields_html(self._walk.found, offers),
+            self._walk.found
+            and side_by_side.fields_html(self._walk.found, offers, self._walk.more_found),
             self._changes_html(ui),
         )
 

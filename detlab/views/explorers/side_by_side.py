@@ -14,7 +14,6 @@ from detlab.views.html import cell_html, el, table_html, value_html
 
 _LINE_CHARACTERS = 400
 _CONTEXT_CHARACTERS = 200
-MOST_FIELDS = 8
 
 
 def row_html(
@@ -45,8 +44,8 @@ def sides_html(names: Sequence[str], headers: Sequence[str], rows: Sequence[Mark
     return el("div.dl-sides", table_html(head, [*top, *rows]))
 
 
-def fields_html(found: Sequence[Difference], buttons: Sequence[Markup]) -> Markup:
-    """`buttons` has those of each field."""
+def fields_html(found: Sequence[Difference], buttons: Sequence[Markup], more: int) -> Markup:
+    """`buttons` has those of each field, and `more` counts the fields that are left out."""
     header = ["field", "A", "B"]
     body = (
         el(
@@ -54,8 +53,7 @@ def fields_html(found: Sequence[Difference], buttons: Sequence[Markup]) -> Marku
             map(cell_html, contrasted(header, own[:3], 100)),
             el("td", controls(el("span.dl-faint", own.remark), offered)),
         )
-        for own, offered in zip(found[:MOST_FIELDS], buttons, strict=False)
+        for own, offered in zip(found, buttons, strict=True)
     )
     table = table_html((el("th", name) for name in [*header, ""]), body)
-    more = len(found) - MOST_FIELDS
     return el("div.dl-fields", table, more > 0 and el("div.dl-faint", f"... and {more:,} more"))

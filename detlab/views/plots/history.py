@@ -1,7 +1,6 @@
 """Each divergence over the stored runs."""
 
 import numpy as np
-from matplotlib.artist import setp
 from matplotlib.figure import Figure
 
 from detlab.core.drill import Lane
@@ -25,7 +24,8 @@ def draw(figure: Figure, history: History) -> None:
     run_names, title = short_names(stored["run"].to_pylist(), 24), history.summary(1).headline
     axes = draw_lanes(figure, lanes, len(every) + 1, "run", title, run_names.__getitem__).axes
     if max(map(len, run_names)) > _UPRIGHT_CHARACTERS:
-        setp(axes.get_xticklabels(), rotation=25, horizontalalignment="right")
+        for text in axes.get_xticklabels():
+            text.set(rotation=25, horizontalalignment="right")
         figure.set_figheight(figure.get_figheight() + 0.7)
     for row, status in enumerate([results[-1], *paths["status"]]):
         axes.text(1.01, row, status, transform=axes.get_yaxis_transform(), va="center", fontsize=9)
