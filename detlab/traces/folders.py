@@ -10,7 +10,7 @@ from detlab.core.errors import InputError, UsageError
 from detlab.core.source import PathLike
 from detlab.io.files import head_of
 from detlab.io.folders import entries
-from detlab.store.folder import is_export
+from detlab.store.folder import Export, is_export
 from detlab.traces.format.detect import trace_role
 from detlab.traces.result.trace import Trace
 
@@ -43,7 +43,9 @@ def logs_in(item: PathLike | Trace) -> Sequence[PathLike | Trace]:
         return [item]
     if not isinstance(item, str | os.PathLike):
         raise UsageError(f"expected a path or a Trace, not {type(item).__name__}")
-    if not (folder := Path(item).expanduser()).is_dir() or is_export(folder):
+    if is_export(folder := Path(item).expanduser()):
+        Export(folder).refuse_newer_inputs()
+    if not folder.is_dir() or is_export(folder):
         return [item]
     if not (logs := list(filter(_is_log, entries(folder)))):
         raise InputError(f"{folder} is a folder with no .jsonl log in it, and not an export")

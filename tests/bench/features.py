@@ -11,7 +11,6 @@ import time
 from pathlib import Path
 
 import deepdiff
-import ipympl.backend_nbagg
 import numpy as np
 from harness import arguments, run_parts, timed, whole_process, workload
 
@@ -53,62 +52,6 @@ def tolerance(options):
         assert r.with_tolerance(ftol=3, ftol_kind="ulp").result == "DIVERGED"
     with timed("  tighter, so that half of them fail"):
         assert r.with_tolerance(ftol=1, ftol_kind="ulp").result == "DIVERGED"
-
-
-def clicks(name, make, actions):
-    """Each action's time in the kernel, with the redraw and PNG of every canvas that it changed."""
-    dirty = set()
-    ipympl.backend_nbagg.Canvas.draw_idle = lambda canvas: dirty.add(canvas)
-
-    def redraw():
-        while dirty:
-            (canvas := dirty.pop()).draw()
-            canvas.get_diff_image()
-
-    with timed(f"{name}: first view"):
-        explorer = make()
-        redraw()
-    for what, action in actions.items():
-        with timed(f"  {what}"):
-            action(explorer)
-            redraw()
-
-
-def explorers(options):
-    def setter(control, value):
-        return lambda explorer: setattr(control(explorer), "value", value)
-
-    def tab(index):
-        return lambda explorer: setattr(explorer.tabs, "selected_index", index)
-
-    actions = {
-        "click a hook": lambda e: e.hooks.act(row=2),
-        "click a path": lambda e: e.paths.act(row=1),
-        "click a call": lambda e: e.calls.act(row=3),
-        "turn a page": lambda e: e.calls.act(turn=1),
-        "sort by value": lambda e: e.calls.act(sort=-1),
-        "click the timeline": lambda e: e._gesture(None, 5e5, 1, None),
-        "zoom the timeline": lambda e: e._gesture(None, 1e5, 1, 2e5),
-        "filter by path": setter(lambda e: e.filters["path"], "pop"),
-        "filter by reason": setter(lambda e: e.filters["reason"], "exact"),
-        "filter by log": setter(lambda e: e.filters["log"], 0),
-        "clear the filters": lambda e: e.select(),
-        "open the guard map": tab(2),
-        "click a guard hit": lambda e: e._panels[2].grid.act(row=1),
-        "open the tolerance": tab(1),
-        "change the tolerance": setter(lambda e: e._panels[1].ftol, 1.0),
-    }
-    for shape in ("many", "broken"):
-        r = dl.compare_trace(*workload(options, shape, 1220))
-        clicks(f"{shape}, {r.verdicts.total.calls:,} calls", r.explore, actions)
-    h = dl.compare_hashes(*workload(options, "hashes", 500))
-    actions = {
-        "whole run": lambda e: e.zoom(0, 10**7),
-        "click a tick": lambda e: e._gesture(None, 9.5e6, 0, None),
-        "previous span": lambda e: e._step(-1),
-        "zoom in": lambda e: e._scale(0.25),
-    }
-    clicks(f"{h.compared_ticks:,} ticks", h.explore, actions)
 
 
 def history(options):
@@ -281,10 +224,7 @@ def recorder(options):
 if __name__ == "__main__":
     import pandas  # noqa: F401  (imports are not timed)
 
-    import detlab.views.explorers.hashes
-    import detlab.views.explorers.trace
-
-    parts = outputs, tolerance, explorers, history, event_logs, snapshots, hash_shapes, trace_shapes
+    parts = outputs, tolerance, history, event_logs, snapshots, hash_shapes, trace_shapes
     try:
         run_parts(arguments(__doc__, 500), *parts, recorder)
     finally:

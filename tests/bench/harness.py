@@ -33,7 +33,8 @@ def workload(options, shape, mb=None):
     """The files of one shape from workloads.py. They are kept for the next run."""
     mb = mb or options.mb
     out = options.data / f"{shape}-{mb:g}-{options.seed}.jsonl"
-    suffixes = {"hashes": [".a.txt", ".b.txt"], "replay": ["", ".impl.jsonl"]}.get(shape, [""])
+    pairs = {name: [".a.txt", ".b.txt"] for name in ("hashes", "states", "log")}
+    suffixes = (pairs | {"replay": ["", ".impl.jsonl"]}).get(shape, [""])
     files = [f"{out}{suffix}" for suffix in suffixes]
     if not Path(files[-1]).exists():
         sizes = [f"--mb={mb}", f"--seed={options.seed}"]

@@ -61,5 +61,5 @@ def memory(options):
 
 
 if __name__ == "__main__":
-    races = map(trace_race, ["many", "wide", "noisy", "broken", "replay"])
+    races = map(trace_race, ["many", "wide", "noisy", "broken", "ragged", "replay"])
     run_parts(arguments(__doc__, 500), *races, hashes, startup, memory)

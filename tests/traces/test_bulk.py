@@ -59,6 +59,8 @@ def misspelt(line, random):
 def calls(draw):
     before, after, ret = draw(values()), draw(values()), draw(st.none() | values())
     record = call(0, ret, args=[before], side={"r": (before, after, after)})
+    if draw(st.integers(0, 3)) == 0:
+        record["ours"]["ret"] = draw(st.none() | values())
     extra = [{}] * 6 + [{"coverage": guarded()}, {"coverage": guarded((4, 4))}, {"depth": 2}]
     extra += [{"mode": "trace"}, {"hook": "G"}, {"err": "x"}, {"odd": 1}, {"diverged": True}]
     if draw(st.booleans()):
@@ -177,6 +179,12 @@ def test_a_slot_outside_the_schema_is_not_left_unchecked(tmp_path):
     lines = [json.dumps(call(n, diff=[{"orig": i32(n)}])) for n in range(20)]
     lines[7] = lines[7].replace('"v": 7', '"v": 07')
     assert dl.compare_trace(write(tmp_path / "log.jsonl", *lines)).problems.line.tolist() == [8]
+
+
+@pytest.mark.parametrize("value", [tv("bool", True), tv("null", None), tv("str", "a"), blob(b"a")])
+def test_a_form_whose_sides_differ_in_type_is_scanned_singly(tmp_path, value):
+    log = write(tmp_path / "log.jsonl", *(call(n, value, i32(n)) for n in range(20)))
+    assert diffs(dl.compare_trace(log)) == [(n, "ret", "type") for n in range(20)]
 
 
 def test_a_plan_is_not_reused_under_another_policy(tmp_path):

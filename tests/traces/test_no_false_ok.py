@@ -237,3 +237,11 @@ def test_a_broken_link_among_logs_is_an_error(tmp_path):
     (tmp_path / "b.jsonl").symlink_to(tmp_path / "gone.jsonl")
     with pytest.raises(dl.InputError, match=r"b\.jsonl"):
         dl.compare_trace(tmp_path)
+
+
+def test_an_export_beside_its_log_does_not_answer_for_a_later_run(tmp_path):
+    judge(tmp_path, call(0, i32(1))).to_parquet(tmp_path)
+    assert dl.compare_trace(tmp_path).ok
+    write(tmp_path / "log.jsonl", call(0, i32(1), i32(2)))
+    with pytest.raises(dl.InputError, match="does not cover"):
+        dl.compare_trace(tmp_path)

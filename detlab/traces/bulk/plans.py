@@ -6,7 +6,7 @@ So a plan has no rules of its own. A form whose scan needs to know more has no p
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from detlab.judge.tolerance import Policies
 from detlab.traces.bulk.placeholders import LABELS, OpenForm, Slot, Unplanned
 from detlab.traces.bulk.roles import Role
 from detlab.traces.pairing.answers import Answers
+from detlab.traces.pairing.walk import Walker
 from detlab.traces.read.columns import Hits, Shape, columns_from
 from detlab.traces.read.line_by_line import Scanner
 
@@ -75,10 +76,17 @@ class Plan:
         return self.shape._replace(log=log, **blank)
 
 
+class _NumbersOnly(Walker):
+    def _differ(self, *_: Any, **__: Any) -> NoReturn:
+        raise Unplanned  # a note spells out its values, and a placeholder has none
+
+
 def plan_for(form: OpenForm, policies: Policies) -> Plan:
     """Raises `Unplanned` if the scan of this form needs to know a value."""
     readers, raws, opener = form.readers, form.raws, form.opener
-    scanner = Scanner(readers[0], policies, Answers(readers[1], [0]) if readers[1:] else None)
+    scanner = Scanner(
+        readers[0], _NumbersOnly(policies), Answers(readers[1], [0]) if readers[1:] else None
+    )
     scanner.run()
     (shape,), walker = (Shape(0, *shape) for shape in scanner.shapes), scanner.walker
     remarks = scanner.used_policy or walker.notes

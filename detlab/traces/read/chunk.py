@@ -13,6 +13,7 @@ from detlab.traces.bulk.follow import scan_in_bulk, worth_trying
 from detlab.traces.format.decode import LineReader, hook_named_in, line_offsets
 from detlab.traces.format.schema import Answer, Call
 from detlab.traces.pairing.answers import Answers
+from detlab.traces.pairing.walk import Walker
 from detlab.traces.read.columns import Facts, GatheredFacts
 from detlab.traces.read.line_by_line import Scanner
 from detlab.traces.read.log_text import KeptText, Stretch, text_of, to_keep
@@ -62,7 +63,7 @@ def scan(
     reader = LineReader(calls.rest(), Call)
     left = [] if partners is None else answered.in_rest(partners[~calls.done]).tolist()
     lookup = Answers(LineReader(answered.rest(), Answer), left)
-    scanner = Scanner(reader, policies, None if partners is None else lookup)
+    scanner = Scanner(reader, Walker(policies), None if partners is None else lookup)
     scanner.run()
     facts = scanner.facts(log)
     facts.calls.line = calls.in_whole(facts.calls.line)

@@ -8,7 +8,6 @@ from detlab.core.arrays import Array, Pool
 from detlab.judge.json_text import TooDeepError
 from detlab.judge.pairing import ALONE
 from detlab.judge.pairs import Note, Pairs
-from detlab.judge.tolerance import Policies
 from detlab.judge.types import I64_MAX
 from detlab.traces.format.decode import LineReader
 from detlab.traces.format.places import CALL, HOOK
@@ -22,11 +21,9 @@ _ROW = ("call_id", "line", "shape", "ts", "thread", "depth", "tick", "pairs_end"
 
 
 class Scanner:
-    def __init__(
-        self, reader: LineReader[Call], policies: Policies, answers: Answers | None
-    ) -> None:
+    def __init__(self, reader: LineReader[Call], walker: Walker, answers: Answers | None) -> None:
         self.reader = reader
-        self.walker = Walker(policies)
+        self.walker = walker
         self.answers = answers
         self.shapes = Pool[tuple[Any, ...]]()
         self.guards = Pool[str]()
