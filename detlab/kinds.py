@@ -115,7 +115,8 @@ def _has_hash_rows(seen: Peek) -> bool:
 def call_of(kind: Kind, inputs: Sequence[str], keywords: Keywords) -> Call:
     """How `kind` compares these inputs, or reads them again if they are one export."""
     if len(inputs) == 1 and is_export(inputs[0]):
-        stored = Export(inputs[0]).kind
+        (export := Export(inputs[0])).refuse_newer_inputs()
+        stored = export.kind
         if stored is kind and not keywords:
             return Call("detlab:load", inputs)
         if kind.inputs is not None:
