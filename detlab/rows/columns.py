@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +24,14 @@ def in_threads(work: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
         return list(map(work, *columns))
     with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
         return list(pool.map(work, *columns))
+
+
+class unlocked_property(cached_property[T]):
+    """Before Python 3.12, a `cached_property` lets only one thread at a time work on any object."""
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
 
 
 def values_of(column: pa.Array) -> Array:

@@ -195,7 +195,7 @@ def test_what_is_set_aside_still_diverges_until_its_flags_are_pasted(files, cli,
     paths = files(a, b)
     assert dl.compare(*paths).set_aside.reason.tolist() == [reason]
     code, out, _ = cli("diff", *paths)
-    advice = out.partition("leave it out\n  - ")[2].partition("   as ")[0]
+    advice = out.partition("leave it out\n  - ")[2].partition("  # ")[0]
     assert code == 1 and cli("diff", *paths, *shlex.split(advice))[0] == 0
 
 

@@ -21,16 +21,17 @@ def keyed_stretches(a: Run, b: Run, key: Sequence[int], *, strict: bool) -> list
     partner = _identical(a, b)
     if strict:
         keys, has_key, has_tick = _keys(a, np.arange(len(a)), key)
-        _refuse_repeats(a, np.flatnonzero(has_key), keys[has_key])
+        _refuse_repeats(a, np.flatnonzero(has_key), keys if has_key.all() else keys[has_key])
         partner[~has_tick] = ALONE
     same = partner != ALONE
     rows_a, rows_b = np.flatnonzero(~same), lacking(partner[same], len(b))
     keys_a = keys[rows_a] if strict else _keys(a, rows_a, key)[0]
     keys_b, keyed_b, _ = _keys(b, rows_b, key)
-    if strict:
+    i, j = joined_on(keys_a, keys_b)
+    # A's keys are unique, so a key that B repeats leaves a row of B without a partner.
+    if strict and len(j) < len(rows_b):
         rows = np.append(partner[same & has_key], rows_b[keyed_b])
         _refuse_repeats(b, rows, np.append(keys[same & has_key], keys_b[keyed_b]))
-    i, j = joined_on(keys_a, keys_b)
     partner[rows_a[i]] = rows_b[j]
     if len(j) == len(rows_b):
         pairing = Pairing(np.arange(len(a), dtype=np.int32), partner)
@@ -63,7 +64,7 @@ def _identical(a: Run, b: Run) -> Array:
         j = np.flatnonzero(values_of(found.is_valid()))[::-1]
         partner[start + values_of(found)[j].astype(np.int64)] = start + j
 
-    has_ticks = a.clock is None or (a.own_ticks(a.sample) != NO_TICK).mean() > 0.9
+    has_ticks = a.clock is None or a.share_with_own_tick > 0.9
     if a.layout == b.layout and a.layout.style != "text" and has_ticks:
         in_threads(pair, range(0, min(len(a), len(b)), size))
     return partner
@@ -73,18 +74,24 @@ def _keys(run: Run, rows: Array, key: Sequence[int]) -> tuple[Array, Array, Arra
     """For each row: a hash of its tick and key, whether it has the key, and its own tick."""
 
     def of_batch(batch: Array) -> tuple[Array, Array, Array]:
-        words = run.words(batch)
+        words = run.words_with(batch, key)
         found = words.of_forms([form.shape for form in words.forms])
         has_key = np.zeros(len(batch), bool)
         for places in map(words.places, key):
             values, own = np.zeros(len(batch), np.uint64), places >= 0
             values[own] = words.hashes(places[own])
             found, has_key = mixed(found, values), has_key | own
-        return found, has_key, run.read_ticks(batch, words) | (run.clock is None)
+        ticks = run.read_ticks(batch, words)
+        has_tick = (ticks != NO_TICK) | (run.clock is None)
+        return found ^ mixed(ticks), has_key, has_tick
 
-    parts = in_threads(of_batch, list(run.batches(rows)) or [rows])
+    parts = in_threads(
+        of_batch, np.array_split(rows, len(rows) // run.lines.rows_in(4 * BATCH_BYTES) + 1)
+    )
     keys, has_key, has_tick = map(np.concatenate, zip(*parts, strict=True))
-    return mixed(keys, run.ticks(rows)), has_key, has_tick
+    # The others take their tick from above, which is known only now.
+    keys[~has_tick] ^= mixed(np.array([NO_TICK])) ^ mixed(run.ticks(rows[~has_tick]))
+    return keys, has_key, has_tick
 
 
 def _refuse_repeats(run: Run, rows: Array, keys: Array) -> None:

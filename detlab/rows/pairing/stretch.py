@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from detlab.core.arrays import Array
 from detlab.judge.pairing import ALONE, Pairing
 from detlab.judge.pairs import Pairs
 from detlab.judge.types import F64, NOTE
-from detlab.rows.columns import is_range, picked, values_of
+from detlab.rows.columns import is_range, picked, unlocked_property, values_of
 from detlab.rows.pairing.cells import unequal_values
 from detlab.rows.pairing.numbers import I64, as_numbers
 from detlab.rows.read.forms import WHOLE_ROW
@@ -71,7 +70,7 @@ class Stretch:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @cached_property
+    @unlocked_property
     def _same_bytes(self) -> Array:
         if self.identical is not False:
             return np.broadcast_to(self.identical, len(self))
@@ -82,7 +81,7 @@ class Stretch:
             same[paired] = values_of(pc.equal(x.texts, y.texts))
         return same
 
-    @cached_property
+    @unlocked_property
     def found(self) -> tuple[Cells, set[int]]:
         """Its cells, and the fields that are equal in some pair that had to be split."""
         if self.identical is True:
@@ -135,7 +134,7 @@ class Stretch:
             agreed |= more
         return field in agreed
 
-    @cached_property
+    @unlocked_property
     def _fields_of_identical(self) -> Iterator[set[int]]:
         rows = self.rows.a if self.identical is True else self.rows.a[self._same_bytes]
         for batch in (rows[-256:], *self.a.batches(rows[:-256])):

@@ -75,11 +75,11 @@ def _clock(runs: Sequence[Run], options: Options) -> Clock | None:
 
 def _oldest_first(run: Run) -> Run:
     """Turns a log round: line by line if each has a tick, and otherwise heading by heading."""
-    if run.files:
+    if run.files or not len(run):
         return run
     rows = np.arange(len(run))
     ticks = run.ticks(rows)
-    if (run.own_ticks(run.sample) != NO_TICK).mean() > 0.7:
+    if run.share_with_own_tick > 0.7:
         starts = np.append(0, rows[ticks != NO_TICK]) if ticks[0] == NO_TICK else rows
     else:
         starts = run_starts(ticks)

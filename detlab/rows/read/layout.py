@@ -89,7 +89,7 @@ def guess_layout(lines: Lines, name: str, *, alone: bool = False) -> Found:
             break
         widths = _widths(sample, separator)
         width, times = max(Counter(widths[r] for r in data).items(), key=lambda item: item[::-1])
-        if (width > 1 or separator == " ") and 2 * times >= len(data):
+        if width > (separator != " ") and 2 * times >= len(data):
             rows = [r for r in data if widths[r] == width and not _RULE.fullmatch(texts[r])]
             if rows and (found := _table(texts, rows, separator, is_named)):
                 tables.append((times, found))

@@ -206,7 +206,7 @@ def _named_like(layout: Layout, other: Layout) -> tuple[str, ...]:
 
 
 def _refuse_unlike(runs: Sequence[Run]) -> None:
-    if len(runs) < 2 or not all(map(len, runs)):
+    if len(runs) < 2 or not all(map(len, runs)) or runs[0].origin == "trace":
         return
     a, b = (
         {

@@ -53,6 +53,11 @@ class Run:
     def words(self, rows: Array) -> Words:
         return self._split(self.lines.take(rows))
 
+    def words_with(self, rows: Array, fields: Sequence[int]) -> Words:
+        """As `words`, for a caller that needs only these fields and the tick."""
+        tick = [self.fields.named(self.clock.field)] if self.clock and self.clock.field else []
+        return self._split.leading(self.lines, rows, [*fields, *tick])
+
     def batches(self, rows: Array) -> Iterator[Array]:
         size = self.lines.rows_in(BATCH_BYTES)
         return (rows[start : start + size] for start in range(0, len(rows), size))
@@ -61,7 +66,7 @@ class Run:
         """A column for each field, null where a row lacks it."""
 
         def of_batch(batch: Array) -> list[pa.Array]:
-            words = self.words(batch)
+            words = self.words_with(batch, fields)
             return [words.texts(words.places(field)) for field in fields]
 
         parts = in_threads(of_batch, list(self.batches(rows)) or [rows]) if fields else []
@@ -108,6 +113,10 @@ class Run:
         rising = [list(c) for c in zip(*found, strict=False) if list(c) == sorted(c)]
         return max(rising, key=lambda column: len(set(column)), default=[])
 
+    @property
+    def share_with_own_tick(self) -> float:
+        return np.count_nonzero(self.own_ticks(self.sample) != NO_TICK) / max(len(self.sample), 1)
+
     def own_ticks(self, words: Words) -> Array:
         """The tick that each line spells out, or `NO_TICK`."""
         found = np.full(len(words), NO_TICK)
@@ -136,18 +145,17 @@ class Run:
 
     def _read(self, rows: Array) -> None:
         batches = list(self.batches(rows[self._state[rows] == _UNREAD]))
-        in_threads(lambda batch: self.read_ticks(batch, self.words(batch)), batches)
+        in_threads(lambda batch: self.read_ticks(batch, self.words_with(batch, [])), batches)
 
     def read_ticks(self, rows: Array, words: Words) -> Array:
-        """Remembers the ticks of these split rows, and flags the rows that have their own."""
+        """Remembers the ticks of these split rows, and gives those that they spell out."""
         own = self.own_ticks(words)
         for place in np.flatnonzero(self.lines.numbers(rows) == 0) if self.files else ():
             own[place] = self._tick_of_file(int(self.file_of(rows[place])))
-        has_tick: Array = own != NO_TICK
         unread = self._state[rows] == _UNREAD
         self._ticks[rows[unread]] = own[unread]
-        self._state[rows[unread]] = np.where(has_tick[unread], _KNOWN, _INHERITS)
-        return has_tick
+        self._state[rows[unread]] = np.where(own[unread] != NO_TICK, _KNOWN, _INHERITS)
+        return own
 
     def _tick_of_file(self, file: int) -> int:
         if self.clock and self.clock.field is None:

@@ -16,6 +16,7 @@ VALUE, CLOCK = 0, 1
 
 _WORD, _DIGIT, _HEX, _LETTER, _SIGN, _TIME = 1, 2, 4, 8, 16, 32
 _NAME_LETTERS = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_BYTES_A_CELL = 8
 _NEWLINE, _SPACE, _QUOTE, _COLON = b'\n ":'
 
 
@@ -164,6 +165,29 @@ def split_cells(lines: Lines, separator: str, width: int | None) -> tuple[Spans,
         quoted = (data[starts] == _QUOTE) & (data[stops - 1] == _QUOTE) & (stops - starts > 1)
         starts, stops = starts + quoted, stops - quoted
     return Spans(starts, stops), fits
+
+
+def split_leading_cells(
+    lines: Lines, rows: Array, separator: str, count: int
+) -> tuple[Array, Spans] | None:
+    """The start of each of these rows, and its first cells, if all are short and plain."""
+    width, starts = _BYTES_A_CELL * count, lines.offsets[rows]
+    if separator <= " " or not len(rows) or starts.max() + width > len(lines.data):
+        return None
+    windows: Array = np.ndarray(
+        len(lines.data) - width + 1, f"V{width}", lines.data.data, strides=(1,)
+    )
+    data = windows[starts].view(np.uint8)
+    # A quote, a comment, padding or a line's end stops a cell too, and then fails the test below.
+    is_stop = (data == ord(separator)) | (data <= ord("#"))
+    bounds = np.empty((len(rows), count + 1), np.int64)
+    bounds[:, 0] = (first := np.arange(0, len(data), width)) - 1
+    for cell in range(count):
+        bounds[:, cell + 1] = stops = first + is_stop.reshape(-1, width).argmax(axis=1)
+        if not (is_stop[stops] & (data[stops] == ord(separator))).all():
+            return None
+        is_stop[stops] = False
+    return data, Spans(bounds[:, :-1].ravel() + 1, bounds[:, 1:].ravel())
 
 
 def split_json(lines: Lines) -> Spans:

@@ -2,20 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from detlab.core.arrays import Array, numbers, offsets_of, ranges, slices
-from detlab.rows.columns import mixed, values_of
+from detlab.rows.columns import mixed, unlocked_property, values_of
 from detlab.rows.read.forms import Fields, Form, cells_form, json_form, text_form
 from detlab.rows.read.layout import Layout
 from detlab.rows.read.lines import Lines
-from detlab.rows.read.split import Spans, skeletons, split_cells, split_json, split_words
+from detlab.rows.read.split import (
+    Spans,
+    skeletons,
+    split_cells,
+    split_json,
+    split_leading_cells,
+    split_words,
+)
 
 _REMEMBERED_BYTES = 1 << 22
+_LEADING_CELLS = 4
 _HASHED_BYTES = 256
 _LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
@@ -39,7 +46,7 @@ class Words:
         found: Array = np.array(values, np.int64)[self.form]
         return found
 
-    @cached_property
+    @unlocked_property
     def _named(self) -> tuple[Array, Array]:
         slots = [form.slots for form in self.forms]
         bounds, lines = offsets_of(slots), np.argsort(self.first, kind="stable")
@@ -63,6 +70,8 @@ class Words:
             np.flatnonzero(form.slots == field)[:1].tolist() if head in (None, form.head) else []
             for form in self.forms
         ]
+        if len(slots) == 1 and slots[0]:
+            return self.first + slots[0][0]
         slot = self.of_forms([own[0] if own else -1 for own in slots])
         return np.where(slot < 0, -1, self.first + slot)
 
@@ -104,7 +113,7 @@ class Words:
             longer = longer[sizes[longer] > done + 8]
         return found
 
-    @cached_property
+    @unlocked_property
     def _padded(self) -> Array:
         return np.append(self.data, np.zeros(8, np.uint8))
 
@@ -141,6 +150,20 @@ class Splitter:
             first = np.arange(0, len(starts), width)
             words = Words(lines.data, [self._cells], np.zeros_like(first), first, starts, stops)
         return words if fits.all() else self._with_text(words, lines, fits)
+
+    def leading(self, lines: Lines, rows: Array, fields: Sequence[int]) -> Words:
+        """These rows, with at least these fields. A tick and a key tend to be the first cells."""
+        slots = self._cells.slots[:_LEADING_CELLS].tolist()
+        if fields and set(fields) <= set(slots):
+            count = max(map(slots.index, fields)) + 1
+            if found := split_leading_cells(lines, rows, self.layout.separator, count):
+                data, (starts, stops, _) = found
+                form, first = (
+                    Form(self._cells.tokens[:count], "cells"),
+                    np.arange(len(rows)) * count,
+                )
+                return Words(data, [form], np.zeros_like(first), first, starts, stops)
+        return self(lines.take(rows))
 
     def _by_skeleton(self, lines: Lines, spans: Spans, as_json: bool) -> Words:
         if not len(lines):

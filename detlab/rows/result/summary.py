@@ -56,7 +56,7 @@ def rows_summary(verdict: Verdict, result: str, findings: Sequence[Finding], mos
     lines = (
         finding_line(finding, "call" if evidence.are_calls else "line") for finding in findings
     )
-    asides = [f"{pasteable(aside.flags)}   as {aside.what}" for aside in verdict.asides]
+    asides = [f"{pasteable(aside.flags)}  # {aside.what}" for aside in verdict.asides]
     sections = [
         onset.surroundings(verdict),
         where_to_look(
