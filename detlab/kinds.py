@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from detlab.checkpoints.kinds import JSON_NAME
 from detlab.core.errors import InputError, UsageError, did_you_mean, os_errors
-from detlab.core.kind import Call, Keywords, Kind, Option, Peek, keywords_of
+from detlab.core.kind import SCHEDULER, Call, Keywords, Kind, Option, Peek, keywords_of
 from detlab.core.source import PathLike
 from detlab.io.files import head_of
 from detlab.store.folder import Export, is_export
@@ -166,6 +166,7 @@ def compare(a: Any, b: Any, *, kind: str | None = None, **options: Any) -> "Comp
     for own in (a, b):
         if isinstance(own, str | os.PathLike) and is_export(own):
             raise UsageError(f"{own} is an export, which is compared already: give it alone")
+    options = {name: value for name, value in options.items() if value not in (None, (), [])}
     if kind is not None:
         if kind not in _READINGS:
             raise UsageError(f"--as: there is no kind {kind!r}{did_you_mean(kind, _READINGS)}")
@@ -201,19 +202,16 @@ def _reading(a: Any, b: Any, given: Collection[str]) -> str:
     for name in ("corpus", "events", "snapshots"):
         if all(map(KINDS[name].detect, seen)):
             return name if _takes(KINDS[name], given) else "rows"
-    if given:
-        return (
-            "hashes"
-            if _takes(KINDS["hashes"], given) and not _takes(KINDS["rows"], given)
-            else "rows"
-        )
-    return "hashes" if all(map(_has_hash_rows, seen)) else "rows"
+    if not _takes(KINDS["rows"], given):
+        return "hashes" if _takes(KINDS["hashes"], given) else "rows"
+    return "hashes" if not given and all(map(_has_hash_rows, seen)) else "rows"
 
 
 def _compare_as(name: str, a: Any, b: Any, options: Keywords) -> "Comparison":
     kind = KINDS["trace" if name == "replay" else name]
     known = [option.keyword for option in kind.options]
-    for keyword in options.keys() - {*known, "executor"}:
+    known += ["executor"] * (SCHEDULER in kind.options)
+    for keyword in options.keys() - set(known):
         flag = f"--{keyword.replace('_', '-')}"
         raise UsageError(f"{flag} does not apply to {name}{did_you_mean(keyword, known)}")
     implied = {"replay": {"replay": True}, "hashes": {"every_tick": True}}.get(name, {})

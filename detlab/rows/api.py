@@ -62,7 +62,7 @@ def compare_rows(
     (1, {'id': 2}, 'x')
     """
     options = Options(
-        tick,
+        None if tick is None else str(tick),
         listed_patterns(key),
         regexes("--skip", skip),
         regexes("--mask", mask),

@@ -165,6 +165,16 @@ def test_blocks_that_are_newest_first_are_read_in_the_order_of_time(compare):
     assert (c.onset["tick"], c.onset["field"]) == (4, "a")
 
 
+def test_bits_far_apart_are_floats_only_in_a_field_of_floats(compare):
+    floats, hashes = (
+        "3f800000 40400000 c1200000 3e4ccccd 41100000",
+        "3f800000 9e3779b9 7f4a7c15 0badf00d",
+    )
+    for words, is_shown in ((floats, True), (hashes, False)):
+        a = "".join(f"v={word}\n" for word in words.split())
+        assert ("1.0 and 2.0" in repr(compare(a, a.replace("3f8", "400")))) == is_shown
+
+
 def test_a_countdown_does_not_turn_a_log_round(compare):
     a = "".join(f"turns_left={9 - n} hp={n}\n" for n in range(9))
     assert compare(a, a.replace("hp=2", "hp=0").replace("hp=7", "hp=0")).onset["line_a"] == 3

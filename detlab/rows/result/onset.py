@@ -9,15 +9,14 @@ from detlab.core.contrast import Marked, contrast
 from detlab.core.summary import Section
 from detlab.core.text import clip, printable, quoted
 from detlab.judge.pairing import ALONE
-from detlab.rows.columns import picked
 from detlab.rows.read.clock import NO_TICK
 from detlab.rows.read.run import Run
 from detlab.rows.result import tables
-from detlab.rows.result.typed import float_bits, unquoted
+from detlab.rows.result.typed import NEAR, float_bits, unquoted
 from detlab.rows.result.verdict import Verdict
 
 _WIDTH = 110
-_ROWS_BEFORE, _CALLS_AFTER, _MOST_HEADINGS, _ROWS_SEARCHED = 3, 2, 6, 1 << 18
+_ROWS_BEFORE, _ROWS_AFTER, _MOST_HEADINGS, _ROWS_SEARCHED = 3, 2, 6, 1 << 18
 
 
 def onset_row(verdict: Verdict) -> dict[str, Any] | None:
@@ -25,12 +24,10 @@ def onset_row(verdict: Verdict) -> dict[str, Any] | None:
     if verdict.onset is None:
         return None
     row, cell = verdict.onset
-    is_moved = cell is None
-    found = (
-        tables.moved_diff(verdict, row)
-        if is_moved
-        else tables.diffs_table(verdict, np.array([cell]))
-    )
+    if cell is None:
+        found = tables.moved_diff(verdict, row)
+    else:
+        found = tables.diffs_table(verdict, np.array([cell]))
     first: dict[str, Any] = found.to_pylist()[0]
     return first
 
@@ -49,13 +46,9 @@ def onset_json(verdict: Verdict) -> dict[str, Any] | None:
 def headline(verdict: Verdict, onset: dict[str, Any]) -> str:
     evidence = verdict.extent.evidence
     line = onset["line_a"] or onset["line_b"]
-    place = (
-        f"tick {onset['tick']}"
-        if onset["tick"] is not None
-        else f"line {line}"
-        if line
-        else "a file"
-    )
+    place = f"line {line}" if line else "a file"
+    if onset["tick"] is not None:
+        place = f"tick {onset['tick']}"
     place += "".join(f", {name} {value}" for name, value in (onset["key"] or {}).items())
     if onset["change"] != "changed":
         side, text = ("A", onset["a"]) if onset["change"] == "only_a" else ("B", onset["b"])
@@ -63,7 +56,7 @@ def headline(verdict: Verdict, onset: dict[str, Any]) -> str:
     elif onset["field"] is None:
         what = "a row stands at another place"
     else:
-        a, b = (_value(onset[side]) for side in "ab")
+        a, b = _values(onset["a"], onset["b"])
         what = f"{onset['field']} is {a} in A and {b} in B"
     names = f"A is {evidence.a.name}, B is {evidence.b.name}"
     if len(verdict.real):
@@ -71,8 +64,10 @@ def headline(verdict: Verdict, onset: dict[str, Any]) -> str:
     return f"all differences were set aside; the first is at {place}: {what} ({names})."
 
 
-def _value(text: str | None) -> str:
-    return "absent" if text is None else clip(text, 60) if text.strip() else quoted(text)
+def _values(a: str | None, b: str | None) -> list[str]:
+    if a is None or b is None:
+        return ["absent" if text is None else quoted(text, 60) for text in (a, b)]
+    return list(map(str, contrast(a, b, 60)))
 
 
 def _lone_row(verdict: Verdict, side: str, text: str, onset: dict[str, Any]) -> str:
@@ -90,19 +85,21 @@ def _lone_row(verdict: Verdict, side: str, text: str, onset: dict[str, Any]) -> 
 
 def distance(verdict: Verdict, diff: dict[str, Any]) -> Iterator[str]:
     """By how much the first two values differ."""
-    if diff["error"] is None or not verdict.onset:
+    if not verdict.onset or verdict.onset[1] is None or diff["field"] is None:
         return
-    cell, cells = np.array([verdict.onset[1]]), verdict.extent.cells
-    _, bits = float_bits(picked(cells.a, cell), picked(cells.b, cell))
-    amount = f"{diff['error']:.3g}"
-    if diff["ulps"] is not None and np.isfinite(diff["ulps"]):
-        steps = f", {diff['ulps']:,.0f} ULP" if diff["ulps"] < 1e7 else ""
-        amount += f" ({diff['rel_error']:.3g} relative{steps})"
+    own = verdict.extent.cells.take(np.array([verdict.onset[1]]))
+    sample = verdict.extent.evidence.a.sample
+    usual = sample.texts(sample.places(own.pairs.path[0])).drop_null().unique()
+    # Two words far apart may be hashes, unless nearly all the field's values look like floats.
+    are_floats = len(usual) > 3 and len(float_bits(usual, usual)[0]) >= 0.8 * len(usual)
+    _, bits = float_bits(own.a, own.b, np.inf if are_floats else NEAR)
     if len(bits.orig):
-        a, b = (own.astype("f4" if bits.single[0] else "f8")[0] for own in (bits.orig, bits.ours))
+        a, b = (side.astype("f4" if bits.single[0] else "f8")[0] for side in (bits.orig, bits.ours))
         apart = f"{bits.gap[0]:.3g} apart, {bits.ulps[0]:,.0f} ULP"
         yield f"As the bits of floats, they are {a!s} and {b!s}: {apart}."
     elif diff["ulps"] is not None and np.isfinite(diff["error"]):
+        steps = f", {diff['ulps']:,.0f} ULP" if diff["ulps"] < 1e7 else ""
+        amount = f"{diff['error']:.3g} ({diff['rel_error']:.3g} relative{steps})"
         yield f"The two values are {amount} apart."
 
 
@@ -118,12 +115,9 @@ def shown(run: Run, row: int) -> str:
     }
     args = [f"{name[5:]}={values.pop(name)}" for name in list(values) if name.startswith("args.")]
     call = f"{values.pop('hook', '')}({', '.join(args)}) -> {values.pop('ret', '...')}"
-    for name in ("caller", "tick"):
-        call += (
-            f" {'from' if name == 'caller' else 'at tick'} {values.pop(name)}"
-            if name in values
-            else ""
-        )
+    for name, link in (("caller", "from"), ("tick", "at tick")):
+        if name in values:
+            call += f" {link} {values.pop(name)}"
     return " ".join([call, *(f"{name}={text}" for name, text in values.items())])
 
 
@@ -157,32 +151,26 @@ def surroundings(verdict: Verdict) -> Section:
     (a, b), i, j = extent.evidence.inputs.runs, int(extent.rows.a[row]), int(extent.rows.b[row])
     run, own, side = (a, i, "A") if i != ALONE else (b, j, "B")
 
-    def entry(name: str, run: Run, row: int, text: Marked | None = None) -> list[Any]:
+    def entry(name: str, run: Run, row: int, cell: Marked | None = None) -> list[Any]:
         line = int(run.lines.numbers(np.array(row)))
         file = run.files[int(run.file_of(np.array(row)))] if run.files else ""
-        cell = text or Marked([printable(clip(shown(run, row), _WIDTH))])
-        return [name, f"{file}:{line}" if file else line, cell]
+        return [name, f"{file}:{line}" if file else line, cell or Marked([_short(shown(run, row))])]
 
     first = int(run.file_rows[run.file_of(np.array(own))]) + 1 if run.files else 0
     before = {*_headings(run, own), *range(own - _ROWS_BEFORE, own)}
     grid = [entry("", run, n) for n in sorted(before) if n >= first]
     if run.layout.has_header:
-        separator = run.layout.separator.expandtabs(4)
-        grid.insert(
-            0, ["", "", Marked([printable(clip(separator.join(run.layout.columns), _WIDTH))])]
-        )
+        header = run.layout.separator.expandtabs(4).join(run.layout.columns)
+        grid.insert(0, ["", "", Marked([_short(header)])])
     if ALONE not in (i, j):
         x, y = contrast(shown(a, i), shown(b, j), _WIDTH, quote=False)
         grid += [entry("A", a, i, x), entry("B", b, j, y)]
     else:
-        grid.append(
-            entry(
-                f"only {side}",
-                run,
-                own,
-                Marked(["", printable(clip(shown(run, own), _WIDTH)), ""]),
-            )
-        )
-        grid += [entry("", run, n) for n in range(own + 1, min(own + 1 + _CALLS_AFTER, len(run)))]
+        grid.append(entry(f"only {side}", run, own, Marked(["", _short(shown(run, own)), ""])))
+        grid += [entry("", run, n) for n in range(own + 1, min(own + 1 + _ROWS_AFTER, len(run)))]
     title = f"The first difference, among the lines of {run.name}"
     return Section(title, (), ["", "line", ""], grid, role="lead")
+
+
+def _short(text: str) -> str:
+    return printable(clip(text, _WIDTH))

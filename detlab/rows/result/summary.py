@@ -1,6 +1,7 @@
 """The summary of a comparison of rows, and its parts for a CI page."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -82,11 +83,7 @@ def pasteable(flags: Sequence[str]) -> str:
     def quote(word: str) -> str:
         if re.fullmatch(r"[\w.:/+-]+|[0-9,]+", word, re.ASCII):
             return word
-        return (
-            "'{}'".format(word.replace("'", "'\\''"))
-            if re.search(r'["$`\\!%]', word)
-            else f'"{word}"'
-        )
+        return shlex.quote(word) if re.search(r'["$`\\!%]', word) else f'"{word}"'
 
     return " ".join(map(quote, flags))
 
@@ -143,30 +140,21 @@ def _spread(verdict: Verdict, noun: str) -> Iterator[str]:
     reach = "In all" if extent.is_whole else f"Up to {_place(verdict, len(extent) - 1)}"
     ticks = np.unique(extent.cell_ticks[verdict.real])
     within = f", in {count(len(ticks), 'tick')}" if ticks[-1] != NO_TICK else ""
-    rest = (
-        "."
-        if extent.is_whole
-        else ". This summary stops there; the rest is in the tables: see .ticks"
-    )
-    yield f"{reach}: {listing(parts)}{within}{rest}"
+    yield f"{reach}: {listing(parts)}{within}."
     if not extent.is_whole:
-        return
-    last, paired = int(rows[-1]), np.flatnonzero(extent.is_paired)
-    if len(paired) and paired[-1] < len(extent) - 1:
-        if len(
-            ended := [
-                s
-                for s, (_, own) in zip("AB", extent.sides, strict=True)
-                if (own[paired[-1] + 1 :] == ALONE).all()
-            ]
-        ):
-            yield f"{ended[0]} ends at {_place(verdict, int(paired[-1]))}, and the other goes on."
-    elif (
-        extent.evidence.inputs.in_order
-        and len(paired)
-        and _place(verdict, last) != _place(verdict, len(extent) - 1)
-    ):
-        yield f"After {_place(verdict, last)} the runs agree again."
+        yield "This summary stops there. The tables cover the rest: see .ticks"
+    elif len(paired := np.flatnonzero(extent.is_paired)):
+        yield from _ending(verdict, int(rows[-1]), int(paired[-1]))
+
+
+def _ending(verdict: Verdict, last_diff: int, last_pair: int) -> Iterator[str]:
+    extent, place = verdict.extent, _place(verdict, last_diff)
+    if last_pair < len(extent) - 1:
+        for name, (_, rows) in zip("AB", extent.sides, strict=True):
+            if (rows[last_pair + 1 :] == ALONE).all():
+                yield f"{name} ends at {_place(verdict, last_pair)}, and the other goes on."
+    elif extent.evidence.inputs.in_order and place != _place(verdict, last_pair):
+        yield f"After {place} the runs agree again."
 
 
 def _section(title: str, table: pa.Table, most: int, where: str, role: Role = "detail") -> Section:
@@ -214,10 +202,10 @@ def _first_diffs(verdict: Verdict, tick: object, most: int) -> Section:
 
 
 def _spread_tables(verdict: Verdict, most: int) -> Iterator[Section]:
+    if verdict.extent.evidence.are_calls and len(verdict.real):
+        yield _section("Calls by caller", tables.callers_table(verdict), most, ".callers")
     if len(verdict.real) < 2:
         return
-    if verdict.extent.evidence.are_calls:
-        yield _section("Calls by caller", tables.callers_table(verdict), most, ".callers")
     fields = tables.fields_table(verdict, verdict.real)
     hidden = ["tolerated", "max_ulps", "line_b", "file_b"]
     hidden += ["line_a", "file_a"] * bool(verdict.extent.evidence.clock)

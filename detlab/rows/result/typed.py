@@ -17,6 +17,8 @@ from detlab.rows.columns import DECIMAL, as_text, matching, picked, values_of
 
 _STRING = r'(?s)".*"'
 _FEW = 1000
+NEAR = 0.01
+"""How far apart, relatively, two hex words may be as floats and still be taken for floats."""
 
 
 def unquoted(texts: pa.Array) -> pa.Array:
@@ -64,7 +66,7 @@ def sides(a: pa.Array, b: pa.Array, *, is_json: bool) -> tuple[pa.Array, pa.Arra
     return x, y
 
 
-def float_bits(a: pa.Array, b: pa.Array) -> tuple[Array, FloatPairs]:
+def float_bits(a: pa.Array, b: pa.Array, reach: float = NEAR) -> tuple[Array, FloatPairs]:
     """The pairs of hex words that look like the bits of two floats near each other, as those."""
     places, parts = [], []
     for digits, kind in ((8, "f4"), (16, "f8")):
@@ -74,7 +76,7 @@ def float_bits(a: pa.Array, b: pa.Array) -> tuple[Array, FloatPairs]:
         with np.errstate(all="ignore"):
             found = FloatPairs(x.astype(float), y.astype(float), np.full(len(own), kind == "f4"))
             smaller = np.minimum(np.abs(found.orig), np.abs(found.ours))
-            near = (found.gap < smaller / 100) & (smaller > 1e-12) & (smaller < 1e12)
+            near = (found.gap < smaller * reach) & (smaller > 1e-12) & (smaller < 1e12)
         places.append(own[near])
         parts.append(found.take(near))
     columns = (

@@ -25,8 +25,8 @@ class Verdict:
         """What `earlier` set aside stays so, and so its onset stays the first difference."""
         self.extent, self.options, self.pairs = extent, options, extent.cells.pairs
         self.ruling = _ruling(extent, options.overrides)
-        ignored = self.ruling.ignored & (self.pairs.path != WHOLE_ROW)
-        self.failed: Array = np.flatnonzero(self.ruling.failed | (self.ruling.ignored & ~ignored))
+        # No pattern, not even `*`, leaves out a row that has no partner.
+        self.failed: Array = np.flatnonzero(self.ruling.failed | (self.pairs.path == WHOLE_ROW))
         self.tolerated: Array = np.flatnonzero(~self.ruling.failed & ~self.ruling.ignored)
         self.noise: Noise = Noise(
             extent, self.failed, self.tolerated, earlier.noise.reasons if earlier else {}
@@ -96,9 +96,11 @@ class Verdict:
         beyond = len(self.extent.stretches) - self.stretch_of_onset
         if self.pairs.path[cell] in self.noise.undecided:
             return beyond >= STRETCHES_IN_A_SUMMARY
+        if not self.extent.is_paired[: row + 1].any():
+            # It may yet turn out to be a start that only one input reaches back to.
+            return beyond > 0 and bool(self.extent.is_paired.any())
         tick, last = self.extent.ticks(np.array([row, len(self.extent) - 1])).tolist()
-        is_start = not self.extent.is_paired[: row + 1].any()
-        return beyond > 0 and not is_start if tick == NO_TICK or last <= tick or is_start else True
+        return beyond > 0 or NO_TICK < tick < last
 
 
 def first_verdict(evidence: Evidence, options: Options) -> Verdict:

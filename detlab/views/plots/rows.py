@@ -73,6 +73,7 @@ def draw(figure: Figure, c: RowComparison) -> None:
         panels[0].set_xlabel("")
         panels[1].set_xlabel(label(unit), fontsize=9, labelpad=2, loc="left")
     for place in every[pc.equal(ticks[unit], first).to_numpy()] if first is not None else ():
-        for panel in panels:
+        strips.point_at(place)
+        for panel in panels[1:]:
             panel.axvline(place - strips.origin, color=ACCENT, linewidth=0.8, linestyle=":")
     legend(figure)
