@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,11 +66,11 @@ def _tested(sample: Sample) -> Diagnosis | None:
     causes = [cause for cause in CAUSES if field.thorough or not cause.costly]
     short = len(own) <= _ONSETS[0]
     for cause in causes:
-        if (
-            len(sample) >= cause.fewest
-            and (cause.whole_run or short)
-            and (claim := cause.test(sample))
-        ):
+        claim = len(sample) >= cause.fewest and (cause.whole_run or short) and cause.test(sample)
+        # A miss among a few rows may stand for many in the rest, so look at more.
+        if claim and field.thorough and claim.hits < claim.tested < len(sample):
+            claim = cause.test(replace(sample, field=field.widened()))
+        if claim:
             return Diagnosis(cause.name, _sentences(claim))
     # Where a fault feeds on itself, only its first values show what it is.
     for size in _ONSETS[: field.thorough * (1 + field.context.carries_state)]:

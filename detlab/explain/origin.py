@@ -26,7 +26,7 @@ def origin_first(
     )
     contenders = fields[:_CONTENDERS]
     before, after = _values(contenders, opened)
-    depths, busy = _depths(before, after), (before != after).sum(axis=1) > before.shape[1] / 2
+    depths, busy = _depths(before, after), (before != after).sum(axis=1) >= 0.9 * before.shape[1]
 
     def rank(place: int) -> tuple[int, ...]:
         cause, _, at_onset = diagnose(diffs := contenders[place])

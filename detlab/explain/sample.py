@@ -37,6 +37,12 @@ class Field:
         self.room = opened.room(diffs.group, _FEW_BYTES, _FEWEST_ROWS, MOST_DIFFS)
         """How many rows a test may open."""
 
+    def widened(self) -> "Field":
+        """The same field, with room to open more rows."""
+        wider = Field(self.opened, self.diffs, self.kind, thorough=self.thorough)
+        wider.room = self.opened.room(self.diffs.group, 16 * _FEW_BYTES, self.room, MOST_DIFFS)
+        return wider
+
     def sample(self, chosen: Array) -> "Sample":
         """Of the diffs at these positions in the table of pairs."""
         pairs, paths = self.table.pairs.take(chosen), self.table.paths

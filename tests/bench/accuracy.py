@@ -28,8 +28,11 @@ from planted import planted
 
 import detlab as dl
 
-TUNING = ["port", "lander", "shop", "combat", "orbit", "sound", "racer", "dungeon"]
-HELD_OUT = ["archer", "pond", "tracker", "cards"]
+TUNING = [
+    *("port", "lander", "shop", "combat", "orbit", "sound"),
+    *("racer", "dungeon", "archer", "pond", "tracker", "cards"),
+]
+HELD_OUT = ["factory", "glider", "pinball", "sprites"]
 """Once their misses have been looked at, they belong with the others, and new ones are needed."""
 BUILDS = ["gcc -O2 -mfma", "gcc -O2 -mfpmath=387", "gcc -O2 -ffast-math", "clang -O2 -mfma"]
 

@@ -5,6 +5,7 @@ import random
 import struct
 
 import pytest
+from logs import call, i32, write
 
 import detlab as dl
 
@@ -71,11 +72,11 @@ def test_a_condition_names_the_one_body_that_differs_and_no_slow_column():
 def test_two_sums_of_one_simulation_drift_apart():
     def run(torque):
         rows, angle, spin = {"tick": [], "angle": [], "spin": [], "laps": []}, 0.2, 0.0
-        for tick in range(900):
+        for tick in range(2400):
             for name, value in zip(rows, (tick, angle, spin, int(angle // math.tau)), strict=True):
                 rows[name].append(value)
-            spin += torque(-math.sin(angle), -0.5 * spin, 1.2 * math.sin(tick * 0.4)) * 0.6
-            angle += spin * 0.6
+            spin += torque(-math.sin(angle), -0.5 * spin, 1.2 * math.sin(tick / 7.5)) * 0.2
+            angle += spin * 0.2
         return rows
 
     first, *later = findings(run(lambda a, b, c: a + b + c), run(lambda a, b, c: a + (b + c)))
@@ -172,3 +173,28 @@ def test_another_column_shows_the_rounding_and_the_condition():
     a = table(level=lambda t, b: wander(t, b) % 10, x=climb)
     b = a | {"x": [x + 4 * (level == 7) for x, level in zip(a["x"], a["level"], strict=True)]}
     assert findings(a, b)[0]["condition"] == {"path": "level", "op": "==", "value": 7}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_small_counters_are_no_shifted_draws(seed):
+    def run(reset):
+        def count(tick, body):
+            rolls = [random.Random(f"{seed} {t} {body}").randrange(8) for t in range(tick)]
+            return rolls.count(reset)
+
+        return table(lost=count)
+
+    assert findings(run(7), run(6))[0]["cause"] not in ("rng_draws", "lag")
+
+
+def test_the_shift_may_change_as_more_calls_go_missing(tmp_path):
+    def run(name, lacking):
+        values, calls = random.Random(8).sample(range(256), 256), []
+        for number in (n for n in range(200) if n not in lacking):
+            caller, drawn = f"A_{number % 7}_{number % 11}", i32(values[len(calls)])
+            calls.append(call(len(calls), drawn, hook="P_Random", mode="trace", caller=caller))
+        return write(tmp_path / name, *calls)
+
+    first, then = findings(run("a.jsonl", ()), run("b.jsonl", (90, 94, 98)))
+    assert (first["cause"], then["path"], then["cause"]) == ("missing", "ret", "rng_draws")
+    assert "B is 1 draw behind at first" in then["detail"]

@@ -116,7 +116,10 @@ def scale(sample: Sample) -> Claim | None:
         for factor, rule, slack in _factors(s):
             if not _hits(s, rule, slack, 0) or len(set(s.orig)) < 3:
                 continue
-            if hits := _hits(s, rule, slack, _blur(s, median(slack) + s.field.whole / 2)):
+            luck = _blur(s, median(slack) + s.field.whole / 2)
+            # With slack, many a factor fits whole numbers that are few, or close together.
+            loose = s.field.whole and slack[0] and (luck >= 0.4 or len(s) < _ESTIMATES)
+            if not loose and (hits := _hits(s, rule, slack, luck)):
                 orig, ours = s.sides
                 digits = 5 - min(math.floor(math.log10(abs(factor - 1) or 1)) + 3, 0)
                 about = ", give or take rounding" if s.field.whole and slack[0] else ""

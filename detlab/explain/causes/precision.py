@@ -75,6 +75,10 @@ def drift(s: Sample) -> Claim | None:
         peak = levelled
     if peak < _STRETCHES - 1 or gaps[peak] < _LEAST_GROWTH * gaps[:3].max():
         return None
+    # An error that dies down again is rounding, and no more.
+    third = len(gaps) // 3
+    if np.median(gaps[-third:]) < min(2 * np.median(gaps[:third]), gaps[:3].max() * 1e4):
+        return None
     # The error must rise all the way, and not only because the values do.
     stretches = np.linspace(0, peak + 1, _STRETCHES, endpoint=False).astype(int)
     sizes = np.maximum(np.maximum.reduceat(floats.magnitude, starts), usual)

@@ -1,5 +1,7 @@
 """Ours is the value that the original has a little earlier or later."""
 
+import math
+from collections import Counter
 from itertools import pairwise, takewhile
 from operator import eq
 from statistics import median_low
@@ -16,6 +18,7 @@ from detlab.explain.opened import is_number
 from detlab.explain.sample import Sample
 
 _FARTHEST, _ROWS_BEFORE, _ROWS_AFTER = 32, 128, 256
+_FEWEST_IF_REPEATING = 8
 _STEPS = sorted(range(-_FARTHEST, _FARTHEST + 1), key=abs)[1:]
 
 
@@ -86,15 +89,21 @@ def _shift(s: Sample) -> _Shift | None:
         return None
     # The original may end before it has drawn the last of our values.
     tested = len(s) - sum(at + steps[-1] >= len(values) for at, _ in wanted[hits:])
-    luck = max(1 / len(set(values.values())), shuffled_rate(eq, s.ours, s.ours))
-    if hits < NEARLY_ALL * tested or not convincing(hits, tested, luck, fitted=2 * len(steps)):
+    # Values that repeat turn up at some distance or other, so choosing a step then costs more hits.
+    often = Counter(values.values())
+    common = sum(often[ours] for ours in s.ours) / len(s) / len(values)
+    luck = max(common, 1 / len(often), shuffled_rate(eq, s.ours, s.ours))
+    cost = math.ceil(len(steps) * math.log(len(_STEPS) * len(s)) / -math.log(min(luck, 0.9)))
+    if hits < NEARLY_ALL * tested or not convincing(hits, tested, luck, fitted=cost):
         return None
-    return _Shift(steps, hits, tested, _is_erratic(list(values.values())))
+    enough = len(s) >= _FEWEST_IF_REPEATING or len(often) == len(values)
+    return _Shift(steps, hits, tested, _is_erratic(list(values.values()))) if enough else None
 
 
 def _is_erratic(values: list[Any]) -> bool:
-    if not all(map(is_number, values)):
-        return len(set(values)) == len(values)
+    varied = len(set(values)) > min(len(values) / 2, 64)
+    if not varied or not all(map(is_number, values)):
+        return varied
     usual_step = median_low(abs(a - b) for a, b in pairwise(values))
     return bool(usual_step > (max(values) - min(values)) / 8)
 
