@@ -283,7 +283,17 @@ def test_frames_compare_with_each_other_and_with_files(make, files, tmp_path):
     assert (onset["tick"], onset["key"], onset["field"], onset["b"]) == (1, {"id": 2}, "x", "3.5")
 
 
+def test_a_named_index_is_compared_also_where_parquet_has_no_column_for_it(tmp_path):
+    for name, first in (("a", 0), ("b", 1)):
+        frame = pd.DataFrame({"x": [5, 5]}, pd.RangeIndex(first, first + 2, name="tick"))
+        frame.to_parquet(tmp_path / name)
+    assert not dl.compare(tmp_path / "a", tmp_path / "b").ok
+    assert "the index of A" in repr(dl.compare(frame.rename_axis(None), {"x": [5, 5]}))
+
+
 def test_frames_keep_their_types():
+    assert dl.compare(pl.DataFrame({"s": ["a"]}, {"s": pl.Categorical}), {"s": ["a"]}).ok
+    assert not dl.compare([{"a": True}, {"a": 2}], [{"a": 1}, {"a": 2}]).ok
     single = np.array([[1, 0.1]], "f4")
     assert dl.compare(single, np.nextafter(single, 9)).diffs.ulps.tolist() == [1, 1]
     assert not dl.compare(single, np.array([[1, 0.1]])).ok

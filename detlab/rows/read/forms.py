@@ -216,6 +216,8 @@ def _labels(words: Sequence[str], stamped: Sequence[bool]) -> list[str]:
         else:
             is_setting = assigned and bare[at + 1] not in ("=", ":", *_MARKS)
             names.append(label if is_setting else f"word{position}")
+            if assigned and bare[at + 1] == "(":
+                continue  # as in `pos: Vec2(1, 2)`
             if word not in _LINKS or not label:
                 label, values = word.rstrip(".") or word, 0
             elif values:

@@ -1,7 +1,7 @@
 """Data frames, arrays and Parquet files, as one JSON object for each row."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from detlab.core.arrays import contents, joined, strings
 from detlab.core.errors import InputError, UsageError
 from detlab.core.source import Source
-from detlab.core.text import distinct
+from detlab.core.text import distinct, storable
 from detlab.rows.columns import in_threads
 from detlab.rows.read.lines import Lines
 
@@ -31,13 +31,46 @@ def arrow_table(source: Source, given: Any) -> pa.Table:
         import pyarrow.parquet as pq
 
         try:
-            return pq.ParquetFile(source.path).read()
+            return _with_range_index(pq.ParquetFile(source.path).read())
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{source.name} cannot be read as Parquet: {error}") from None
     try:
         return _converted(given)
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-        raise UsageError(f"{source.name} is neither a path nor a table: {error}") from None
+        raise UsageError(
+            f"{source.name} is no path, and cannot be read as a table: {error}"
+        ) from None
+
+
+def _with_range_index(table: pa.Table) -> pa.Table:
+    """pandas stores an index that counts evenly, as a tick does, as a note instead of a column."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] is not None:
+            values = pa.array(range(index["start"], index["stop"], index["step"]), pa.int64())
+            table = table.add_column(0, str(index["name"]), values)
+    return table
+
+
+def has_unnamed_index(given: Any) -> bool:
+    """A pandas index of integers without a name, which tends to be only what counted the rows."""
+    return (
+        hasattr(given, "reset_index")
+        and given.index.names == [None]
+        and given.index.dtype.kind in "iu"
+    )
+
+
+def is_records(given: Any) -> bool:
+    return isinstance(given, list | tuple) and all(
+        isinstance(r, dict | list | tuple) for r in given
+    )
+
+
+def record_lines(source: Source, records: Sequence[Any]) -> Lines:
+    try:
+        return Lines.of([f"{storable(_encode(record))}\n".encode() for record in records])
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(f"{source.name} cannot be read as rows: {error}") from None
 
 
 def _converted(given: Any) -> pa.Table:
@@ -51,15 +84,11 @@ def _converted(given: Any) -> pa.Table:
         columns = given.reshape(len(given), -1).T
         return pa.table({f"column{i + 1}": _column(own) for i, own in enumerate(columns)})
     if hasattr(given, "reset_index"):
-        # An index without a name only counts the rows, unless it holds something else.
-        counts = given.index.names == [None] and given.index.dtype.kind in "iu"
-        given = given.reset_index(drop=counts, allow_duplicates=True)
+        given = given.reset_index(drop=has_unnamed_index(given), allow_duplicates=True)
         given.columns = distinct(map(str, given.columns))
         floats = {n: pa.array(given[n].to_numpy()) for n in given if given[n].dtype in ("f4", "f8")}
         return pa.table({name: floats.get(name) or pa.array(given[name]) for name in given})
-    if isinstance(given, list):
-        return pa.Table.from_struct_array(pa.array(given))
-    return pa.table(given)
+    return pa.table({"column1": given} if isinstance(given, list | tuple) else given)
 
 
 def _column(values: Any) -> pa.Array:
@@ -94,10 +123,10 @@ def frame_lines(table: pa.Table, widened: Collection[str] = ()) -> Lines:
 def _as_json(values: pa.Array) -> pa.Array:
     kind, types = values.type, pa.types
     if types.is_dictionary(kind):
-        return _as_json(values.dictionary_decode())
-    if types.is_temporal(kind) and not types.is_interval(kind):
-        return _as_json(values.cast(pa.large_string()))
-    if (types.is_primitive(kind) and not types.is_interval(kind)) or types.is_decimal(kind):
+        texts = _as_json(values.dictionary).take(values.indices)
+    elif types.is_temporal(kind) and not types.is_interval(kind):
+        texts = _as_json(values.cast(pa.large_string()))
+    elif (types.is_primitive(kind) and not types.is_interval(kind)) or types.is_decimal(kind):
         texts = values.cast(pa.large_string())
         if types.is_floating(kind):
             texts = pc.if_else(
@@ -111,9 +140,14 @@ def _as_json(values: pa.Array) -> pa.Array:
     return pc.fill_null(texts, strings(["null"])[0])
 
 
-def _dumped(values: pa.Array) -> pa.Array:
-    def plain(value: Any) -> str:
-        return value.hex() if isinstance(value, bytes) else str(value)
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return value.hex() if isinstance(value, bytes) else str(value)
 
-    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=plain).encode
-    return strings(list(map(encode, values.to_pylist())))
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain).encode
+
+
+def _dumped(values: pa.Array) -> pa.Array:
+    return strings(list(map(_encode, values.to_pylist())))

@@ -29,6 +29,7 @@ _IDENTIFIER = re.compile(
     "|object|obj|player|particle|atom|node|thread|caller|callsite|hook|pc|addr|address"
 )
 _DECIMAL = r'"?[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?"?|(?i:-?nan|-?inf|null|true|false)|"?"?'
+_REGISTER = re.compile(r"[A-HLPSXY]|[A-Za-z][0-9]{1,2}|[ER]?[A-D]X|SP|HL|BC|DE")
 _COUNTDOWN = re.compile(r"left|remain|until|timer|s$|^.$|(?<!game)(?<!sim) time$")
 # A counter that restarts may be an inner one, such as the step within an epoch.
 _DEMERITS = {"rising": 0, "wavering": 0.75, "falling": 2.25, "restarting": 3.5, "random": 7}
@@ -152,7 +153,8 @@ def _candidates(runs: Sequence[Run], wanted: Wanted, named: bool) -> Iterator[tu
             continue
         if not named:
             is_early = place <= 16 and (runs[0].layout.style != "text" or field in leading)
-            if not is_early or runs[0].origin == "trace" or _is_identifier(names[field]):
+            is_thing = _is_identifier(names[field]) or _REGISTER.fullmatch(names[field])
+            if not is_early or is_thing or runs[0].origin == "trace":
                 continue
         if not wanted(field) or names[field] == TIMESTAMP:
             continue

@@ -27,6 +27,7 @@ _NUMBERS_UNDER_WORDS = re.compile(
     r"^([ \t#]*+[^\W\d][^\n:=]*+)\n([-+0-9.eE \t\r,;|]++)$", re.MULTILINE
 )
 _DIGITS = re.compile(rb"[0-9\s]+")
+_NO_NAME = re.compile(r"[:=]$|[:=#][0-9]")
 _RULE = re.compile(rb"[-=+|:,;\s]+")
 _JSON_ROW = re.compile(
     rb'\s*(?:\{\s*(?:"[^"]*"\s*:.*|\}\s*)|\[\s*[-0-9"\[{][^\]]*,.*\]\s*)', re.DOTALL
@@ -186,7 +187,7 @@ def _is_table(body: list[list[str]], names: list[str], separator: str, is_named:
     # In `tick 1 hp 90`, the words that never change are labels, whatever line stands above.
     fixed = sum(len(set(c)) == 1 and not _VALUE.fullmatch(c[0]) for c in columns)
     is_log = labelled or (len(body) > 1 and 2 * fixed >= len(columns))
-    return bool(valued) and not is_log and not any(name[-1:] in ":=" for name in names)
+    return bool(valued) and not is_log and not any(map(_NO_NAME.search, names))
 
 
 def differing_titles(a: Sequence[bytes], b: Sequence[bytes]) -> tuple[list[int], list[int]]:

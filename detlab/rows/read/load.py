@@ -54,6 +54,9 @@ class Inputs:
 def load_inputs(given: Sequence[Any], options: Options) -> Inputs:
     keep_freed_memory()
     found, inputs = Inputs(), in_threads(_load, _sources(given), given)
+    for own, table in zip(inputs, given, strict=True):
+        if frames.has_unnamed_index(table) and (table.index != np.arange(len(table))).any():
+            found.left_out.append(f"the index of {own.source.name}, which has no name")
     _join_folders(inputs)
     _spell_frames(inputs)
     _filter(inputs, options, found)
@@ -103,6 +106,8 @@ def _is_path(item: Any) -> bool:
 
 
 def _load(source: Source, given: Any) -> _Input:
+    if frames.is_records(given):
+        return _Input(source, "frame", frames.record_lines(source, given))
     if source.path is None or frames.is_parquet(source):
         return _Input(source, "frame", table=frames.arrow_table(source, given))
     if not source.path.is_dir():

@@ -88,7 +88,9 @@ def split_words(lines: Lines, vocabulary: Sequence[str] | None) -> Spans:
     starts, stops, has, size = starts[kept], stops[kept], has[kept], size[kept]
     after, is_name = data[stops], classes[starts] & (_LETTER | _HEX) != 0
     is_name &= (has & _LETTER != 0) | (size <= 3)
-    kept = np.flatnonzero(~(is_name & ((after == _COLON) | (after == ord("=")))))
+    kept = np.flatnonzero(
+        ~(is_name & ((after == _COLON) | (after == ord("=")) | (after == ord("("))))
+    )
     starts, stops, has, is_name = starts[kept], stops[kept], has[kept], is_name[kept]
     stops -= data[stops - 1] == ord(".")
     if len(glued := np.flatnonzero(is_name & (has & _LETTER != 0))):

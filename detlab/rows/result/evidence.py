@@ -52,6 +52,12 @@ class Evidence:
             return cls(inputs, key, Aligner(a, b, wanted, in_order=inputs.in_order).stretches())
         return cls(inputs, key, keyed_stretches(a, b, key, strict=bool(options.key)))
 
+    @property
+    def which_is_which(self) -> str:
+        """For the end of a headline."""
+        names = self.a.name, self.b.name
+        return "" if names == ("A", "B") else " (A is {}, B is {})".format(*names)
+
     def stretches(self, most: float) -> list[Stretch]:
         while len(self._stretches) < most and (more := next(self._pending, None)) is not None:
             self._stretches.append(more)

@@ -58,10 +58,10 @@ def headline(verdict: Verdict, onset: dict[str, Any]) -> str:
     else:
         a, b = _values(onset["a"], onset["b"])
         what = f"{onset['field']} is {a} in A and {b} in B"
-    names = f"A is {evidence.a.name}, B is {evidence.b.name}"
+    names = evidence.which_is_which
     if len(verdict.real):
-        return f"the runs part at {place}: {what} ({names})."
-    return f"all differences were set aside; the first is at {place}: {what} ({names})."
+        return f"the runs part at {place}: {what}{names}."
+    return f"all differences were set aside; the first is at {place}: {what}{names}."
 
 
 def _values(a: str | None, b: str | None) -> list[str]:

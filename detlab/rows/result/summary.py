@@ -37,7 +37,7 @@ _MOST_CASES = 200
 
 def rows_summary(verdict: Verdict, result: str, findings: Sequence[Finding], most: int) -> Summary:
     extent, evidence = verdict.extent, verdict.extent.evidence
-    names = f"A is {evidence.a.name}, B is {evidence.b.name}"
+    names = evidence.which_is_which
     noun = "call" if evidence.are_calls else "row"
     reading = Section(
         "How the inputs were read",
@@ -46,14 +46,14 @@ def rows_summary(verdict: Verdict, result: str, findings: Sequence[Finding], mos
     unchecked = unchecked_section(_not_checked(verdict))
     if result == "NOTHING_COMPARED":
         why = "every field is ignored" if len(extent) else "there is no row to compare"
-        return Summary(result, f"{why} ({names}).", [reading, unchecked])
+        return Summary(result, f"{why}{names}.", [reading, unchecked])
     if not (first := onset.onset_json(verdict)):
         agree = (
             f"all {count(len(extent), noun)} agree" if len(extent) > 1 else f"the one {noun} agrees"
         )
         if result == "INCOMPLETE":
             agree = "no difference was found, but some calls were not recorded whole"
-        return Summary(result, f"{agree} ({names}).", [reading, unchecked])
+        return Summary(result, f"{agree}{names}.", [reading, unchecked])
     lines = (
         finding_line(finding, "call" if evidence.are_calls else "line") for finding in findings
     )
