@@ -151,13 +151,14 @@ def test_a_kill_leaves_one_whole_export(tmp_path, demo_hashes, moves, kind):
     assert dl.load(tmp_path).kind == "hashes" and not list(tmp_path.glob(".detlab*"))
 
 
-def test_an_export_among_its_logs_does_not_speak_for_a_later_log(tmp_path):
+def test_an_export_among_its_logs_does_not_speak_for_a_later_log(tmp_path, cli):
     judge(tmp_path, call(0, i32(0))).to_parquet(tmp_path)
     write(tmp_path / "notes.txt", "mine")
-    folder.Export(tmp_path).refuse_newer_inputs()
+    assert cli("trace", tmp_path)[0] == 0
     write(tmp_path / "log.jsonl", call(0, i32(0), i32(1)))
     with pytest.raises(dl.InputError, match=r"also log\.jsonl"):
-        folder.Export(tmp_path).refuse_newer_inputs()
+        dl.compare_trace(tmp_path)
+    assert cli("trace", tmp_path)[0] == 2
     assert dl.load(tmp_path).ok
 
 
