@@ -337,3 +337,18 @@ def two_solver_runs_in_much_text(b, sim, wall):
             heat = 300 + sim.random() + (b and step >= 340)
             yield f"{HERE * (step == 340)}{step:7}{heat:14.5f}{sim.random():14.5f}"
         yield f"Loop time of {2 + wall.random():.4f} on 4 procs"
+
+
+@shape(tick=None, change="changed", field="gold")
+def clients_that_share_their_seconds(b, sim, wall):
+    yield "time,event,gold"
+    for row in range(60):
+        gold = sim.randrange(999) + (b and row >= 41)
+        yield f"{HERE * (row == 41)}{1_900_000_000 + (row + 2 * b) // 5},trade,{gold}"
+
+
+@shape(tick=1_900_000_008, change="changed", field="gold")
+def simulated_timestamps(b, sim, wall):
+    yield "timestamp,gold"
+    for row in range(20):
+        yield f"{HERE * (row == 8)}{1_900_000_000 + row},{sim.randrange(999) + (b and row >= 8)}"

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from detlab.core.arrays import Array
+from detlab.core.arrays import Array, run_starts
 from detlab.rows.columns import matching, mixed
 from detlab.rows.read.clock import NO_TICK, SPELLINGS, Clock, Trend, bare
 from detlab.rows.read.forms import TIMESTAMP, Form
@@ -21,7 +21,7 @@ _TICK = re.compile(
     "(?:s|num|no|id|count)?"
 )
 _LESSER_TICK = re.compile(
-    "(?:game|sim)?time|t|f|cyc(?:les?)?|epoch|gen|day|year|[pd]ts|update|date"
+    "(?:game|sim)?time|t|f|cyc(?:les?)?|epoch|gen|day|year|[pd]ts|ts|timestamp|update|date"
 )
 _FILLER = {"game", "sim", "current", "cur", "num", "number", "no", "id", "index", "idx", "count"}
 _IDENTIFIER = re.compile(
@@ -30,6 +30,7 @@ _IDENTIFIER = re.compile(
 )
 _DECIMAL = r'"?[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?"?|(?i:-?nan|-?inf|null|true|false)|"?"?'
 _REGISTER = re.compile(r"[A-HLPSXY]|[A-Za-z][0-9]{1,2}|[ER]?[A-D]X|SP|HL|BC|DE")
+_UNIX_TIME = 1e9
 _COUNTDOWN = re.compile(r"left|remain|until|timer|s$|^.$|(?<!game)(?<!sim) time$")
 # A counter that restarts may be an inner one, such as the step within an epoch.
 _DEMERITS = {"rising": 0, "wavering": 0.75, "falling": 2.25, "restarting": 3.5, "random": 7}
@@ -123,6 +124,16 @@ def _leading(form: Form, names: Sequence[str]) -> list[int]:
     return [field for field in form.slots.tolist() if names[field] != TIMESTAMP][:2]
 
 
+def _may_be_wall_clock(clock: Clock, ticks: Array) -> bool:
+    return clock.spelling == "time" or (len(ticks) > 0 and clock.shown(int(ticks[0])) > _UNIX_TIME)
+
+
+def _start_alike(a: Array, b: Array) -> bool:
+    """Two clients that run at once share their seconds, but not the rows on which those change."""
+    rows = min(int(run_starts(a)[:4][-1]) + 1, len(b))
+    return np.array_equal(a[:rows], b[:rows])
+
+
 def _merit(runs: Sequence[Run], rank: int, clock: Clock, varies: bool, place: int) -> float | None:
     """The lowest wins. None for a field that is no tick."""
     if clock.trend == "falling" and _COUNTDOWN.search(" ".join(name_words(clock.field or ""))):
@@ -137,6 +148,8 @@ def _merit(runs: Sequence[Run], rank: int, clock: Clock, varies: bool, place: in
         or clock.trend == "random"
         or not (clock.trend == "falling" or _is_shared(first, last))
     ):
+        return None
+    if _may_be_wall_clock(clock, first) and not _start_alike(first, last):
         return None
     if rank == 2 and (clock.spelling != "hex" or len(clock.field or "") > 1):
         return 2 + min(_DEMERITS[clock.trend], 2.5)
@@ -156,7 +169,7 @@ def _candidates(runs: Sequence[Run], wanted: Wanted, named: bool) -> Iterator[tu
             is_thing = _is_identifier(names[field]) or _REGISTER.fullmatch(names[field])
             if not is_early or is_thing or runs[0].origin == "trace":
                 continue
-        if not wanted(field) or names[field] == TIMESTAMP:
+        if not wanted(field) or (names[field] == TIMESTAMP and runs[0].layout.style == "text"):
             continue
         # A label may mean something else in a few lines, such as `stopped at frame 900`.
         lines = Counter[str]()

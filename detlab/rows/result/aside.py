@@ -22,6 +22,7 @@ _PROBABLY = re.compile(r"\b(?:time ?stamp|latency|[mun]s|msecs?|millis\w*|per se
 _PERHAPS = re.compile(r"\b(?:time|ts|date|datetime|clock|duration|s|secs?|seconds|at|cpu|utc)\b")
 _SIMULATED = re.compile(r"\b(?:sim|game|virtual|logical)")
 _TIME = r'"?(?:[0-9]{4}[-.][0-9]{2}[-.][0-9]{2}|[0-9]{1,2}:[0-9]{2}[:.][0-9]).*|"?[0-9.]+[mun]s"?'
+_UNIX_TIME = r"[12][0-9]{9}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?"
 _ADDRESS = r'(?i)"?(?:0x(?:0000)?|0000)(?:5[56]|7f)[0-9a-f]{10}"?'
 """Where a 64-bit process has its heap, stack and libraries."""
 _WORDING = {
@@ -107,7 +108,7 @@ class Noise:
         if _PROBABLY.search(words):
             return len(set(self._values(field, first))) <= _FEW_VALUES
         if _PERHAPS.search(words):
-            return not self._values(field, first)
+            return self._all_match(cells, _UNIX_TIME) or not self._values(field, first)
         return first in self._clock_rows and self._flickers(field, cells)
 
     def _values(self, field: int, stop: int) -> list[bytes]:
