@@ -145,6 +145,8 @@ def _unexplained(s: Sample) -> str:
     ]
     if constant:
         return f"Where they differ, {' and '.join(constant)}."
+    if not s.field.thorough:
+        return "With so many findings, only the quick tests were run, and none fits."
     if len(s) < 10:
         return f"No pattern stands out from chance in {count(len(s), 'value')}."
     return f"No known pattern fits the {len(s):,} values tested."
