@@ -62,6 +62,9 @@ class Finder:
     def first(self, most: int | None = None) -> list[Finding]:
         """The first so many findings, or all. A later call goes on from this one's work."""
         done = len(self._found)
+        # Thousands of fields that each diverge in a row of their own are quicker opened together.
+        later = self.opened.ruling.by_field[:most][max(done, _THOROUGH) : _TESTED]
+        self.opened.rows(int(diffs.rows[0]) for diffs in later if len(diffs.rows) == 1)
         fields = islice(self._waiting, None if most is None else max(most - done, 0))
         with np.errstate(all="ignore"):
             told = list(map(self._explained, islice(fields, max(_TESTED - done, 0))))
