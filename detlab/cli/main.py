@@ -1,5 +1,6 @@
 """The entry point: picks a subcommand, and turns every way of ending into an exit code."""
 
+import gc
 import glob
 import io
 import os
@@ -18,6 +19,7 @@ from detlab.cli.comparers import comparing_command
 from detlab.cli.verdict_files import VerdictFiles
 from detlab.core.errors import DetlabError
 from detlab.core.keywords import in_command
+from detlab.io.heap import fewer_collections
 
 _COMMANDS = {
     "diff": "diff:diff",
@@ -104,4 +106,7 @@ def main() -> NoReturn:
     for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(ending) is signal.SIG_DFL:  # and not ignored, as under nohup
             signal.signal(ending, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    with fewer_collections():
+        code = run(sys.argv[1:])
+    gc.freeze()  # or Python would search all objects for cycles on its way out
+    sys.exit(code)

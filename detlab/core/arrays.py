@@ -148,9 +148,11 @@ def ranges(low: Array, high: Array) -> Array:
 
 def grouped(keys: Array) -> dict[int, Array]:
     """The positions that hold each key, in ascending order."""
-    narrow = keys.astype(np.uint16) if len(keys) and 0 <= keys.min() <= keys.max() < 2**16 else keys
-    order = np.argsort(narrow, kind="stable")  # a radix sort on 16 bits
-    starts = run_starts(keys[order])
+    narrow = keys
+    if len(keys) and keys.min() >= 0:  # up to 16 bits get a radix sort, with a pass for each byte
+        narrow = keys.astype(np.min_scalar_type(keys.max()))
+    order = np.argsort(narrow, kind="stable")
+    starts = run_starts(narrow[order])
     return dict(zip(keys[order[starts]].tolist(), np.split(order, starts[1:]), strict=False))
 
 

@@ -37,6 +37,7 @@ class ProcessPool(ThreadPoolExecutor):
             if not hasattr(self._own, "process"):
                 self._own.process = _start()
                 self._processes.append(self._own.process)
+                _widen(self._own.process.stdout)
             _send(self._own.process.stdin, task)
             value, error = pickle.load(self._own.process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
@@ -65,6 +66,15 @@ def _start() -> subprocess.Popen[bytes]:
         env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
         process_group=0,  # Ctrl-C is for the parent, which ends its workers without tracebacks
     )
+
+
+def _widen(pipe: IO[bytes]) -> None:
+    """So that a worker can hand over a result at once, while its parent is busy."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(PermissionError):  # the user's pipes may be at their limit
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
 def _send(pipe: IO[bytes], message: object) -> None:

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from detlab.core.errors import DetlabError
+from detlab.io.heap import keep_freed_memory
 from detlab.io.pool import ProcessPool
 
 T = TypeVar("T")
@@ -21,6 +22,9 @@ IN_THIS_THREAD = Executor()
 # Below this much input, starting processes costs more than it saves.
 _POOL_FROM_BYTES = 24 << 20
 _MAX_WORKERS = 12
+_FEW_CORES = 4
+_SWITCH_SECONDS = 2e-4
+"""How soon a thread that feeds a process gets its turn, while this one is at work."""
 _CLUSTER_WINDOW = 256
 _PROGRESS_AFTER_SECONDS = 1.0
 
@@ -31,6 +35,7 @@ class Workers(ExitStack):
     def __init__(self, executor: Executor | None = None) -> None:
         super().__init__()
         self._executor, self._window = executor, _CLUSTER_WINDOW
+        self._helps = False
 
     def map(self, work: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         """`work(*task)` for each task in order, with only a few tasks' input in memory at once.
@@ -42,13 +47,53 @@ class Workers(ExitStack):
             head.append(task)
             weight += len(task[0])
             if weight >= _POOL_FROM_BYTES:
-                size = _pool_size()
-                pool = self.enter_context(ProcessPool(size)) if size > 1 else IN_THIS_THREAD
-                self._executor, self._window = pool, 3 * size
+                self._start_processes(_pool_size())
         every = itertools.chain(head, remaining)
         if self._executor is None or self._executor is IN_THIS_THREAD:
             return itertools.starmap(work, every)
-        return _windowed(self._executor, work, every, self._window)
+        return self._windowed(self._executor, work, every)
+
+    def _start_processes(self, cores: int) -> None:
+        if cores == 1:
+            self._executor = IN_THIS_THREAD
+            return
+        # With few cores, starting one process fewer counts. Narrow pipes would stall the others.
+        self._helps = sys.platform == "linux" and cores <= _FEW_CORES
+        self._executor = self.enter_context(ProcessPool(cores - self._helps))
+        self._window = 4 * cores
+        if self._helps:
+            keep_freed_memory()
+            self.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(_SWITCH_SECONDS)
+
+    def _windowed(
+        self, executor: Executor, work: Callable[..., T], tasks: Iterable[tuple[Any, ...]]
+    ) -> Iterator[T]:
+        running: deque[tuple[Future[T], tuple[Any, ...]]] = deque()
+
+        def oldest_result() -> T:
+            """While that is not ready, this thread may do tasks that no process has begun."""
+            for position in range(len(running) * self._helps):
+                waiting, task = running[position]
+                if not running[0][0].done() and waiting.cancel():
+                    running[position] = (own := Future[T]()), task
+                    try:
+                        own.set_result(work(*task))
+                    except Exception as error:  # raised in its turn, as a process's would be
+                        own.set_exception(error)
+            return running.popleft()[0].result()
+
+        try:
+            for task in tasks:
+                running.append((executor.submit(work, *task), task))
+                while running and (len(running) >= self._window or running[0][0].done()):
+                    yield oldest_result()
+            while running:
+                yield oldest_result()
+        except BrokenExecutor:
+            raise DetlabError(
+                "a worker process died (killed, or out of memory), so there is no result"
+            ) from None
 
 
 def ordered_map(
@@ -61,23 +106,6 @@ def ordered_map(
 def _pool_size() -> int:
     allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
     return min(len(allowed) or os.cpu_count() or 1, _MAX_WORKERS)
-
-
-def _windowed(
-    executor: Executor, work: Callable[..., T], tasks: Iterable[tuple[Any, ...]], window: int
-) -> Iterator[T]:
-    running: deque[Future[T]] = deque()
-    try:
-        for task in tasks:
-            running.append(executor.submit(work, *task))
-            while running and (len(running) >= window or running[0].done()):
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    except BrokenExecutor:
-        raise DetlabError(
-            "a worker process died (killed, or out of memory), so there is no result"
-        ) from None
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,10 @@ PAGE = Path(__file__).parents[2] / "docs/capture.md"
 NEEDED = ["/usr/games/dsda-doom", "/usr/share/games/doom/freedoom2.wad"]
 
 
-@pytest.mark.skipif(not all(Path(p).exists() for p in NEEDED), reason="needs dsda-doom, freedoom")
+@pytest.mark.skipif(
+    sys.platform != "linux" or not all(Path(p).exists() for p in NEEDED),
+    reason="needs dsda-doom, freedoom",
+)
 def test_two_versions_of_doom_part_at_tic_1113(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("HOME", "XDG_DATA_HOME"):  # where the game keeps its settings

@@ -194,7 +194,7 @@ def test_a_killed_worker_or_ctrl_c_ends_cleanly(large, victim, code, fragment):
     def busy():
         return [child for child in command.children() if child.cpu_times().user > 0.4]
 
-    while len(working := busy()) < 2:
+    while not (working := busy()):
         assert command.poll() is None
         time.sleep(0.02)
     children = command.children()
