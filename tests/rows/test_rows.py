@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import detlab as dl
+from detlab.rows.pairing import aligned
 
 TABLE = "tick,id,x\n0,1,0.5\n0,2,2\n1,1,0.25\n1,2,3\n"
 COLUMNS = {"tick": [0, 0, 1, 1], "id": [1, 2, 1, 2], "x": [0.5, 2.0, 0.25, 3.0]}
@@ -235,9 +236,43 @@ def test_lines_of_random_words_keep_their_labels_and_their_quotes(compare):
     assert not compare(a, a.replace(" ok", "  ok", 1)).ok
 
 
-def test_decimal_commas_do_not_hide_the_semicolons(compare):
-    a = "tick;x\n0;1,5\n1;2,5\n"
-    assert compare(a, a.replace("2,5", "2,6")).onset["a"] == "2,5"
+def test_a_comma_is_decimal_only_against_a_table_with_points(compare):
+    assert compare(TABLE, TABLE.replace(",", ";").replace(".", ",")).ok
+    assert not compare("tick;cell\n0;3,10\n", "tick;cell\n0;3,1\n").ok
+    assert not compare("tick;x\n0;1,001\n", "tick;x\n0;1,002\n", ftol=0.1).ok
+
+
+def test_a_line_among_the_rows_of_a_table_belongs_to_its_tick(compare):
+    rows = [f"{tick},{unit},0\n" for tick in range(20) for unit in range(2)]
+    a, b = ("".join(["tick,id,x\n", *rows[:at], "paused\n", *rows[at:]]) for at in (3, 9))
+    assert not compare(a, b, any_order=True).ok and not compare(a, b, key="id").ok
+
+
+def test_the_summary_of_a_large_log_says_where_it_stops(compare, monkeypatch):
+    monkeypatch.setattr(aligned, "_FIRST_BYTES", 1000)
+    monkeypatch.setattr(aligned, "BATCH_BYTES", 1000)
+    a, b = ("".join(f"tick {t} x={t * (t < 9 or n)}\n" for t in range(9000)) for n in (1, 2))
+    c = compare(a, b)
+    assert c.onset["tick"] == 9 and "This summary stops there" in repr(c)
+    assert len(c.diffs) == c.ticks.differing.sum() == 8991
+
+
+def test_the_summary_says_where_alignment_was_given_up(compare, monkeypatch):
+    monkeypatch.setattr(aligned, "_FIRST_BYTES", 1000)
+    monkeypatch.setattr(aligned, "_MOST_ROWS", 1000)
+    assert "alignment was given up at line 2" in repr(
+        compare(
+            *(
+                "start\n" + "".join(f"{words[n % 4]} {n * 7919 % 1009}\n" for n in range(9000))
+                for words in (["go", "stop", "sit", "run"], ["up", "down", "left", "right"])
+            )
+        )
+    )
+
+
+def test_indentation_counts_until_it_is_ignored(compare):
+    a, b = LOG * 2, LOG.replace("  unit", "\tunit") * 2
+    assert not len(compare(a, b).set_aside) and compare(a, b, ignore="indentation").ok
 
 
 def test_skip_and_mask_leave_out_only_what_they_match(compare):

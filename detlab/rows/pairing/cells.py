@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from detlab.core.arrays import Array, numbers, offsets_of, ranges, slices
 from detlab.judge.paths import Path
 from detlab.rows.columns import matching, picked, values_of
-from detlab.rows.read.forms import INDENTATION, Fields, Form, Token
+from detlab.rows.read.forms import INDENTATION, LAYOUT, Fields, Form, Token
 from detlab.rows.read.layout import UNNAMED
 from detlab.rows.read.words import Words
 
@@ -60,7 +60,7 @@ def _entries(x: Form, y: Form, fields: Fields) -> Iterator[_Entry]:
     if x.indent != y.indent:
         yield _Entry(fields.code(Path([INDENTATION])), repr(x.indent), repr(y.indent))
     if x.style != y.style:
-        yield _Entry(fields.code(Path(["layout"])), x.style, y.style)
+        yield _Entry(fields.code(Path([LAYOUT])), x.style, y.style)
 
 
 def _side_by_side(x: Form, y: Form, a: list, b: list) -> Iterator[tuple]:  # type: ignore[type-arg]

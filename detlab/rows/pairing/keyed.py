@@ -11,18 +11,21 @@ from detlab.core.errors import InputError
 from detlab.core.text import quoted
 from detlab.judge.pairing import ALONE, Pairing
 from detlab.rows.columns import in_threads, joined_on, lacking, mixed, values_of
+from detlab.rows.options import Options
 from detlab.rows.pairing.stretch import Stretch
 from detlab.rows.read.clock import NO_TICK
 from detlab.rows.read.run import BATCH_BYTES, Run
 
 
-def keyed_stretches(a: Run, b: Run, key: Sequence[int], *, strict: bool) -> list[Stretch]:
-    """With `strict`, a key that a run repeats within a tick is an error."""
-    partner = _identical(a, b)
-    if strict:
+def keyed_stretches(a: Run, b: Run, key: Sequence[int], options: Options) -> list[Stretch]:
+    """A key that the user gave must not repeat within a tick."""
+    partner, strict = _identical(a, b), bool(options.key)
+    if strict or options.any_order:
         keys, has_key, has_tick = _keys(a, np.arange(len(a)), key)
-        _refuse_repeats(a, np.flatnonzero(has_key), keys if has_key.all() else keys[has_key])
+        # An equal line that takes its tick from above may stand in another tick.
         partner[~has_tick] = ALONE
+    if strict:
+        _refuse_repeats(a, np.flatnonzero(has_key), keys if has_key.all() else keys[has_key])
     same = partner != ALONE
     rows_a, rows_b = np.flatnonzero(~same), lacking(partner[same], len(b))
     keys_a = keys[rows_a] if strict else _keys(a, rows_a, key)[0]

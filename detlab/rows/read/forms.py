@@ -19,6 +19,7 @@ from detlab.judge.paths import Key, Path
 from detlab.rows.read.layout import Layout
 
 TIMESTAMP, INDENTATION, PUNCTUATION, SIDE = "timestamp", "indentation", "punctuation", "side"
+LAYOUT = "layout"
 WHOLE_ROW = 0
 """The field of a row that has no partner. Its path is empty."""
 _MARKS = ("\0", "\1")
@@ -173,10 +174,12 @@ def text_form(skeleton: str, fields: Fields, layout: Layout) -> Form:
             # `body640` is not `body 640`.
             glued = body[match.end() : match.end() + 1] == "\0" and word[0].isalpha()
             tokens.append(Token(fields.code(Path([storable(name)])), word + "#" * glued))
+    if indent := skeleton[: len(skeleton) - len(body)]:
+        fields.code(Path([INDENTATION]))  # so that it can be ignored
     telling = [
         w for w in words if w not in layout.side_words and (len(w) > 1 or w.isalpha() or w in "<>")
     ]
-    return Form(tokens, "text", skeleton[: len(skeleton) - len(body)], telling)
+    return Form(tokens, "text", indent, telling)
 
 
 def _covered(regex: re.Pattern[str], text: str) -> set[int]:

@@ -1,7 +1,7 @@
 """Finds the tick of the loaded inputs, puts them in time's order, and cuts off their start."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from detlab.core.errors import UsageError, did_you_mean
 from detlab.core.text import count, quoted
 from detlab.rows.options import Options
 from detlab.rows.read.clock import NO_TICK, Clock
+from detlab.rows.read.forms import Form
 from detlab.rows.read.guess import clock_of, guess_clock
 from detlab.rows.read.load import Inputs, load_inputs
 from detlab.rows.read.run import Run
@@ -34,25 +35,25 @@ def open_inputs(given: Sequence[Any], options: Options) -> Inputs:
     return inputs
 
 
+def _forms(runs: Sequence[Run]) -> Iterator[Sequence[Form]]:
+    """Those of the samples, and then of all rows, a batch at a time."""
+    yield [form for run in runs for form in run.sample.forms]
+    for run in runs:
+        yield from (run.words(batch).forms for batch in run.batches(np.arange(len(run))))
+
+
 def find_fields(runs: Sequence[Run], name: str, flag: str) -> list[int]:
     """The fields that `name` stands for, wherever in the inputs they first occur."""
     fields = runs[0].fields
-
-    def found() -> list[int]:
-        return [code for code, path in enumerate(fields.paths) if code and path.is_under([name])]
-
-    for run in runs:
-        run.sample  # noqa: B018
-    for run in runs:
-        for batch in run.batches(np.arange(len(run))) if not found() else ():
-            if run.words(batch) and found():
-                break
-    if not (codes := found()) and any(map(len, runs)):
-        known = [
-            name for name in fields.names[1:] if not re.fullmatch(r"word\d+|punctuation", name)
-        ]
+    for _ in _forms(runs):
+        if codes := [
+            code for code, path in enumerate(fields.paths) if code and path.is_under([name])
+        ]:
+            return codes
+    if any(map(len, runs)):
+        known = [own for own in fields.names[1:] if not re.fullmatch(r"word\d+|punctuation", own)]
         raise UsageError(f"{flag}: no input has the field {name!r}{did_you_mean(name, known)}")
-    return codes
+    return []
 
 
 def _clock(runs: Sequence[Run], options: Options) -> Clock | None:
@@ -63,12 +64,9 @@ def _clock(runs: Sequence[Run], options: Options) -> Clock | None:
         return None
     if found := clock_of(runs, codes[0]):
         return found[0]
-    if any((run.sample.places(codes[0]) >= 0).any() for run in runs) or not any(
-        codes[0] in form.slots
-        for run in runs
-        for batch in run.batches(np.arange(len(run)))
-        for form in run.words(batch).forms
-    ):
+    # A field so rare that the samples lack it is taken for an integer.
+    has_value = (any(codes[0] in form.slots for form in forms) for forms in _forms(runs))
+    if next(has_value) or not any(has_value):
         raise UsageError(f"--tick: the values of {options.tick!r} are neither numbers nor times")
     return Clock(str(paths[codes[0]]))
 

@@ -39,6 +39,7 @@ class Layout(Struct, frozen=True):
     separator: str = ""
     columns: tuple[str, ...] = ()
     has_header: bool = False
+    decimal_comma: bool = False
     headings: tuple[tuple[str, ...], ...] = ()
     """In a text log, the names for a line that holds as many values and nothing else."""
     vocabulary: tuple[str, ...] | None = None
@@ -144,7 +145,10 @@ def _table(texts: list[bytes], rows: list[int], separator: str, is_named: bool) 
     if not _is_table(body, names, separator, is_named):
         return None
     columns = [name or f"column{i + 1}" for i, name in enumerate(names or [""] * len(grid[0]))]
-    layout = Layout("cells", separator, tuple(distinct(columns)), header is not None)
+    has_comma = separator in ";\t" and _has_decimal_comma(
+        [cell for cells in body for cell in cells]
+    )
+    layout = Layout("cells", separator, tuple(distinct(columns)), header is not None, has_comma)
     titles = [row for row in above if row < (start if header is None else header)]
     # A line such as `# frame 0` that recurs among the rows is a heading.
     below = {_DIGITS.sub(b"", text) for text in texts[start:]}
@@ -158,6 +162,14 @@ def _table(texts: list[bytes], rows: list[int], separator: str, is_named: bool) 
     # Without a header, a row of empty cells may be the first row.
     rules = sorted(set(range(start)) - set(above)) if header is not None or titles else []
     return Found(layout, titles, rules if header is None else [header, *rules])
+
+
+def _has_decimal_comma(cells: Sequence[str]) -> bool:
+    """Some cell such as `1,25` cannot be thousands, and none has a decimal point or is a list."""
+    has_comma = any(re.fullmatch(r"-?[0-9]+,(?![0-9]{3}$)[0-9]+", cell) for cell in cells)
+    return has_comma and not any(
+        re.fullmatch(r"-?[0-9]+(?:\.[0-9]+|(?:,-?[0-9]+){2,})", c) for c in cells
+    )
 
 
 def _is_title(text: bytes, separator: str) -> bool:

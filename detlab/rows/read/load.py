@@ -158,9 +158,11 @@ def _guessed(own: _Input, alone: bool = False) -> Found:
         return Found(Layout("json"))
     if own.origin == "file":
         return guess_layout(own.lines, own.source.name, alone=alone)
+    # The longest file of a folder stands for all. Each has its own header.
     starts = np.flatnonzero(own.lines.places == 0)
-    first = int(np.diff(starts, append=len(own.lines)).argmax())
-    lines = own.lines.part(*(starts[first:][:2] + [1, 0][: len(starts) - first]).tolist())
+    sizes = np.diff(starts, append=len(own.lines))
+    first = int(sizes.argmax())
+    lines = own.lines.part(int(starts[first]) + 1, int(starts[first] + sizes[first]))
     layout, _, header = guess_layout(lines, own.files[first], alone=alone)
     if not layout.has_header:
         return Found(layout)
@@ -175,6 +177,14 @@ def _read_alike(inputs: Sequence[_Input]) -> Iterator[str]:
         own.found = _guessed(own)
     if len(inputs) == 2:
         _reconcile(*inputs)
+    # `3,10` may be a pair of coordinates, unless the other input is saved in another way.
+    if len({own.found.layout.separator for own in inputs}) < 2 or all(
+        own.found.layout.decimal_comma for own in inputs
+    ):
+        for own in inputs:
+            own.found = own.found._replace(
+                layout=msgspec.structs.replace(own.found.layout, decimal_comma=False)
+            )
     titles = [[own.lines[row] for row in own.found.titles] for own in inputs]
     kept = differing_titles(*titles) if len(inputs) == 2 else ([], [])
     for own, counted in zip(inputs, kept, strict=False):

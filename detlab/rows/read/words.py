@@ -125,6 +125,14 @@ class Words:
         return found
 
 
+def _with_decimal_points(lines: Lines) -> Lines:
+    data = lines.data.copy()
+    commas = np.flatnonzero(data == ord(","))
+    is_digit = data - np.uint8(ord("0")) < 10
+    data[commas[is_digit[commas - 1] & is_digit[commas + 1]]] = ord(".")
+    return Lines(data, lines.offsets, lines.places)
+
+
 class Splitter:
     """Splits the lines of one input, and remembers the forms that it has seen."""
 
@@ -146,6 +154,7 @@ class Splitter:
                 words = self._by_skeleton(own, split_json(own), True)
         else:
             width = len(self.layout.columns)
+            lines = _with_decimal_points(lines) if self.layout.decimal_comma else lines
             (starts, stops, _), fits = split_cells(lines, self.layout.separator, width)
             first = np.arange(0, len(starts), width)
             words = Words(lines.data, [self._cells], np.zeros_like(first), first, starts, stops)
@@ -154,7 +163,7 @@ class Splitter:
     def leading(self, lines: Lines, rows: Array, fields: Sequence[int]) -> Words:
         """These rows, with at least these fields. A tick and a key tend to be the first cells."""
         slots = self._cells.slots[:_LEADING_CELLS].tolist()
-        if fields and set(fields) <= set(slots):
+        if fields and set(fields) <= set(slots) and not self.layout.decimal_comma:
             count = max(map(slots.index, fields)) + 1
             if found := split_leading_cells(lines, rows, self.layout.separator, count):
                 data, (starts, stops, _) = found

@@ -12,7 +12,7 @@ from detlab.judge.pairing import ALONE
 from detlab.judge.paths import listed_patterns
 from detlab.judge.types import is_float
 from detlab.rows.columns import matching, picked
-from detlab.rows.read.forms import PUNCTUATION, WHOLE_ROW
+from detlab.rows.read.forms import INDENTATION, LAYOUT, PUNCTUATION, WHOLE_ROW
 from detlab.rows.read.guess import name_words
 from detlab.rows.result.evidence import Extent
 
@@ -82,7 +82,9 @@ class Noise:
             return "clock"
         if self._all_match(cells, _ADDRESS):
             return "address"
-        if name == PUNCTUATION or field in self._tolerated or self.extent.has_agreeing(field):
+        if name in (PUNCTUATION, INDENTATION, LAYOUT):
+            return None
+        if field in self._tolerated or self.extent.has_agreeing(field):
             return None
         if len(run_starts(rows)) >= _FEWEST_PAIRS:
             return "always"

@@ -50,7 +50,7 @@ class Evidence:
             key = guess_key([a, b], wanted)
         if not key:
             return cls(inputs, key, Aligner(a, b, wanted, in_order=inputs.in_order).stretches())
-        return cls(inputs, key, keyed_stretches(a, b, key, strict=bool(options.key)))
+        return cls(inputs, key, keyed_stretches(a, b, key, options))
 
     @property
     def which_is_which(self) -> str:
@@ -184,17 +184,13 @@ class Extent:
         if self.evidence.are_calls:
             (hooks,) = self.values(rows, self.evidence.fields.codes_of(["hook"]))
             return pc.ascii_trim(as_text(hooks), '"')
-        pool, found = Pool[str](), np.zeros(len(rows), np.int32)
-        pool["row"]
+        pool, found = Pool[str](row=0), np.zeros(len(rows), np.int32)
         if self.evidence.a.layout.style == "text":
-            for run, side in self.sides[::-1]:
-                own = side[rows] != ALONE
-                own &= run is self.evidence.a or self.rows.a[rows] == ALONE
+            in_a = self.rows.a[rows] != ALONE
+            for (run, side), own in zip(self.sides, (in_a, ~in_a), strict=True):
                 for batch in run.batches(np.flatnonzero(own)):
                     words = run.words(side[rows[batch]])
-                    found[batch] = words.of_forms(
-                        [pool[form.head or "row"] for form in words.forms]
-                    )
+                    found[batch] = words.of_forms([pool[f.head or "row"] for f in words.forms])
         return labels(list(pool), found)
 
     @cached_property

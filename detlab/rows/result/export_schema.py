@@ -29,6 +29,7 @@ _LAYOUT = (
     "separator",
     "columns",
     "has_header",
+    "decimal_comma",
     "headings",
     "vocabulary",
     "side_words",

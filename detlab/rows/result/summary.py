@@ -99,6 +99,7 @@ def _described(run: Run) -> str:
         what = f"{'a table' if run.origin == 'frame' else 'JSON lines'} with {count(rows, 'row')}"
     else:
         columns = f"{count(len(layout.columns), 'column')} between {SEPARATORS[layout.separator]}"
+        columns += ", with decimal commas" * layout.decimal_comma
         what = f"a table with {count(rows, 'row')} and {columns}"
     return f"{what} in {count(len(run.files), 'file')}" if run.files else what
 
