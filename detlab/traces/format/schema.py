@@ -154,6 +154,16 @@ class Null(Typed, tag="null"):
     n: str | None = None
 
 
+def _hex(field: str, text: str, digits: int) -> str:
+    """In lowercase."""
+    try:
+        if 2 * len(unhexlify(text)) == digits:
+            return text.lower()
+    except ValueError:
+        pass
+    raise ValueError(f"expected `{field}` to be {digits} hex digits")
+
+
 class Bytes(Typed, tag="bytes"):
     n: Count
     sha256: str
@@ -161,17 +171,9 @@ class Bytes(Typed, tag="bytes"):
     head: str | None = None
 
     def __post_init__(self) -> None:
-        # In one piece, since a call for each field would take a twentieth of the reading time.
-        field, digits = "sha256", 64
-        try:
-            if len(unhexlify(self.sha256)) == 32:
-                self.sha256, field, digits = self.sha256.lower(), "hex", 2 * self.n
-                if self.hex is None or len(unhexlify(self.hex)) == self.n:
-                    self.hex = self.hex and self.hex.lower()
-                    return
-        except ValueError:
-            pass
-        raise ValueError(f"expected `{field}` to be {digits} hex digits")
+        self.sha256 = _hex("sha256", self.sha256, 64)
+        if self.hex is not None:
+            self.hex = _hex("hex", self.hex, 2 * self.n)
 
 
 class List(Typed, tag="list"):
