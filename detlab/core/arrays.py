@@ -70,9 +70,14 @@ def offsets_of(pieces: Sequence[Sized]) -> Array:
 def strings(texts: Sequence[str | None]) -> pa.Array:
     import pyarrow as pa
 
-    encoded = [storable(text).encode() if text else b"" for text in texts]
     valid = np.array([text is not None for text in texts], bool)
-    return slices(b"".join(encoded), offsets_of(encoded), valid).view(pa.large_string())
+    present = [text or "" for text in texts]
+    if (whole := "".join(present)).isascii():
+        data, offsets = whole.encode(), offsets_of(present)
+    else:
+        encoded = [storable(text).encode() for text in present]
+        data, offsets = b"".join(encoded), offsets_of(encoded)
+    return slices(data, offsets, valid).view(pa.large_string())
 
 
 def labels(pool: Sequence[str | None], codes: Array, valid: Array | None = None) -> pa.Array:

@@ -13,13 +13,13 @@ from detlab.traces.bulk import plan_cache
 from detlab.traces.bulk.batch import Batch
 from detlab.traces.bulk.forms import Forms
 from detlab.traces.bulk.placeholders import LABELS
-from detlab.traces.bulk.plans import HEADER, Cells, Plan, SlotPairs
+from detlab.traces.bulk.plans import HEADER, Cells, Plan, SlotPairs, plan_for
 from detlab.traces.bulk.roles import NUMBER_ROLES, Role
 from detlab.traces.format.schema import NO_TICK, Call
 from detlab.traces.read.columns import Calls, Facts, Shape
 
 _MAX_TEXT_BYTES = 32 << 20
-_CACHE = plan_cache.PlanCache()
+_CACHE = plan_cache.PlanCache[Plan]()
 
 
 def worth_trying(line_count: int, size: int) -> bool:
@@ -39,7 +39,11 @@ def scan_in_bulk(text: Array | bytes, offsets: Array, policies: Policies, log: i
 
 
 def _planned(text: Array | bytes, offsets: Array, policies: Policies, log: int) -> Facts | None:
-    batch = _Calls.of(Forms(text, offsets), partial(_CACHE.plan, policies=policies))
+    def outdated(plan: Plan) -> bool:
+        return plan.unordered != policies[plan.shape.hook].unordered
+
+    make = partial(plan_for, policies=policies)
+    batch = _Calls.of(Forms(text, offsets), partial(_CACHE.plan, make=make, outdated=outdated))
     try:
         return batch.where_twins_agree().facts(policies, log) if batch else None
     except (ValueError, OverflowError):

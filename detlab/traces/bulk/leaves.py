@@ -1,8 +1,8 @@
 """Flattens a chunk of valid calls: in bulk where lines share a form, and else one by one."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from detlab.judge.types import CODE, NOTE, bits_of
 from detlab.traces.bulk import plan_cache
 from detlab.traces.bulk.batch import Batch
 from detlab.traces.bulk.forms import Forms
-from detlab.traces.bulk.placeholders import OpenForm, Slot, Unplanned, planned
+from detlab.traces.bulk.placeholders import OpenForm, Slot, Unplanned
 from detlab.traces.bulk.roles import NUMBER_ROLES, Role
 from detlab.traces.format.decode import line_offsets, split_lines
 from detlab.traces.format.schema import Enum, Str
@@ -38,6 +38,9 @@ class _Plan:
     slot_count: int
     leaves: _SlotLeaves
     paths: list[Path]
+
+
+_CACHES = {replay: plan_cache.PlanCache[_Plan]() for replay in (False, True)}
 
 
 def _plan(form: OpenForm, replay: bool) -> _Plan:
@@ -84,13 +87,7 @@ def _matching(paths: list[Path], pattern: str) -> Array:
 
 def flatten_text(chunk: bytes | Excerpt, answers: list[bytes] | None, pattern: str) -> CallLeaves:
     """The leaves of these lines whose path matches. In a replay, `answers` play ours."""
-
-    def plan(form: bytes, values: Callable[[], bytes], repeats: int) -> _Plan | None:
-        worthwhile = repeats >= plan_cache.MIN_REPEATS
-        return (
-            planned(form, values(), lambda own: _plan(own, bool(answers))) if worthwhile else None
-        )
-
+    plan = partial(_CACHES[bool(answers)].plan, make=partial(_plan, replay=bool(answers)))
     text = text_of(chunk)
     lines, offsets = split_lines(text), line_offsets(text)
     if answers:

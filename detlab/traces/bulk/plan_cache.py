@@ -1,11 +1,9 @@
 """What a process remembers from one chunk to the next. It changes only the speed."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import Generic, TypeVar
 
-from detlab.judge.tolerance import Policies
-from detlab.traces.bulk.placeholders import planned
-from detlab.traces.bulk.plans import Plan, plan_for
+from detlab.traces.bulk.placeholders import OpenForm, planned
 
 MIN_REPEATS = 16
 """Making a plan costs about as much as scanning this many lines."""
@@ -14,27 +12,35 @@ _TELLING_BYTES = 1 << 20
 _PAUSE_CHUNKS = 7
 
 
-class PlanCache:
+P = TypeVar("P")
+
+
+class PlanCache(Generic[P]):
     def __init__(self) -> None:
-        self._forms: dict[bytes, Plan | int | None] = {}
+        self._forms: dict[bytes, P | int | None] = {}
         """Each one's plan, None if it has none, or how often it was seen if that is too seldom."""
         self._form_bytes = self._pause = 0
 
     def plan(
-        self, form: bytes, values: Callable[[], bytes], repeats: int, policies: Policies
-    ) -> Plan | None:
+        self,
+        form: bytes,
+        values: Callable[[], bytes],
+        repeats: int,
+        make: Callable[[OpenForm], P],
+        outdated: Callable[[P], bool] = lambda plan: False,
+    ) -> P | None:
         if self._form_bytes > _MAX_FORM_BYTES:
             self._forms, self._form_bytes = {}, 0
         self._form_bytes += len(form) * (form not in self._forms)
         known = self._forms.get(form, 0)
-        if isinstance(known, Plan) and known.unordered != policies[known.shape.hook].unordered:
+        if not isinstance(known, int | None) and outdated(known):
             known = 0
         if isinstance(known, int):
             known += repeats
             if known >= MIN_REPEATS:
-                known = planned(form, values(), partial(plan_for, policies=policies))
+                known = planned(form, values(), make)
             self._forms[form] = known
-        return known if isinstance(known, Plan) else None
+        return None if isinstance(known, int) else known
 
     def worth_cutting(self, size: int) -> bool:
         if size < _TELLING_BYTES:
