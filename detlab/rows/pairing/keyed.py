@@ -20,12 +20,14 @@ from detlab.rows.read.run import BATCH_BYTES, Run
 def keyed_stretches(a: Run, b: Run, key: Sequence[int], options: Options) -> list[Stretch]:
     """A key that the user gave must not repeat within a tick."""
     partner, strict = _identical(a, b), bool(options.key)
+    every = np.arange(len(a), dtype=np.int32)
     if strict or options.any_order:
-        keys, has_key, has_tick = _keys(a, np.arange(len(a)), key)
+        keys, has_key, has_tick = _keys(a, every, key)
         # An equal line that takes its tick from above may stand in another tick.
         partner[~has_tick] = ALONE
     if strict:
-        _refuse_repeats(a, np.flatnonzero(has_key), keys if has_key.all() else keys[has_key])
+        keyed = slice(None) if has_key.all() else has_key
+        _refuse_repeats(a, every[keyed], keys[keyed])
     same = partner != ALONE
     rows_a, rows_b = np.flatnonzero(~same), lacking(partner[same], len(b))
     keys_a = keys[rows_a] if strict else _keys(a, rows_a, key)[0]
@@ -37,7 +39,7 @@ def keyed_stretches(a: Run, b: Run, key: Sequence[int], options: Options) -> lis
         _refuse_repeats(b, rows, np.append(keys[same & has_key], keys_b[keyed_b]))
     partner[rows_a[i]] = rows_b[j]
     if len(j) == len(rows_b):
-        pairing = Pairing(np.arange(len(a), dtype=np.int32), partner)
+        pairing = Pairing(every, partner)
     else:
         paired = np.flatnonzero(partner != ALONE)
         pairing = Pairing.of((paired, partner[paired]), len(a), len(b))
@@ -76,22 +78,20 @@ def _identical(a: Run, b: Run) -> Array:
 def _keys(run: Run, rows: Array, key: Sequence[int]) -> tuple[Array, Array, Array]:
     """For each row: a hash of its tick and key, whether it has the key, and its own tick."""
 
-    def of_batch(batch: Array) -> tuple[Array, Array, Array]:
-        words = run.words_with(batch, key)
-        found = words.of_forms([form.shape for form in words.forms])
-        has_key = np.zeros(len(batch), bool)
-        for places in map(words.places, key):
-            values, own = np.zeros(len(batch), np.uint64), places >= 0
-            values[own] = words.hashes(places[own])
-            found, has_key = mixed(found, values), has_key | own
-        ticks = run.read_ticks(batch, words)
-        has_tick = (ticks != NO_TICK) | (run.clock is None)
-        return found ^ mixed(ticks), has_key, has_tick
+    keys, (has_key, has_tick) = np.empty(len(rows), np.uint64), np.zeros((2, len(rows)), bool)
+    size = run.lines.rows_in(2 * BATCH_BYTES)
 
-    parts = in_threads(
-        of_batch, np.array_split(rows, len(rows) // run.lines.rows_in(4 * BATCH_BYTES) + 1)
-    )
-    keys, has_key, has_tick = map(np.concatenate, zip(*parts, strict=True))
+    def fill(start: int) -> None:
+        part = slice(start, start + size)
+        words = run.words_with(batch := rows[part].astype(np.intp), key)
+        found = words.of_forms([form.shape for form in words.forms])
+        for places in map(words.places, key):
+            has_key[part] |= (own := places >= 0)
+            found = mixed(found, words.hashes(places) * own if own.any() else own)
+        ticks = run.read_ticks(batch, words)
+        keys[part], has_tick[part] = found ^ mixed(ticks), (ticks != NO_TICK) | (run.clock is None)
+
+    in_threads(fill, range(0, len(rows), size))
     # The others take their tick from above, which is known only now.
     keys[~has_tick] ^= mixed(np.array([NO_TICK])) ^ mixed(run.ticks(rows[~has_tick]))
     return keys, has_key, has_tick

@@ -122,7 +122,8 @@ class Run:
         found = np.full(len(words), NO_TICK)
         if self.clock and self.clock.field is not None:
             places = words.places(self.fields.named(self.clock.field), self.clock.head)
-            lines = np.flatnonzero(places >= 0)
+            if len(lines := np.flatnonzero(places >= 0)) == len(words):
+                return self.clock.parse(words.texts(places))
             found[lines] = self.clock.parse(words.texts(places[lines]))
         return found
 
@@ -149,12 +150,12 @@ class Run:
 
     def read_ticks(self, rows: Array, words: Words) -> Array:
         """Remembers the ticks of these split rows, and gives those that they spell out."""
-        own = self.own_ticks(words)
+        own = self.own_ticks(words).copy()
         for place in np.flatnonzero(self.lines.numbers(rows) == 0) if self.files else ():
             own[place] = self._tick_of_file(int(self.file_of(rows[place])))
         unread = self._state[rows] == _UNREAD
-        self._ticks[rows[unread]] = own[unread]
-        self._state[rows[unread]] = np.where(own[unread] != NO_TICK, _KNOWN, _INHERITS)
+        rows, fresh = (rows, own) if unread.all() else (rows[unread], own[unread])
+        self._ticks[rows], self._state[rows] = fresh, np.where(fresh != NO_TICK, _KNOWN, _INHERITS)
         return own
 
     def _tick_of_file(self, file: int) -> int:
