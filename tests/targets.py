@@ -61,6 +61,7 @@ def similar_calls():
 
 
 EVENTS = [json.dumps([EVENT, EVENT]).encode(), (json.dumps(EVENT) + "\n").encode() * 3]
+TABLES, LOGS = files("cases/diff/numbers/[a-d].csv"), files("cases/diff/turn-blocks/*")
 TARGETS = {
     "trace": (dl.compare_trace, files("cases/trace/*")),
     "bulk": (alike_both_ways, [b"".join(similar_calls())]),
@@ -83,6 +84,9 @@ TARGETS = {
         lambda path: dl.compare_hashes(path, path, channels="units"),
         files("cases/hashes/channels*"),
     ),
+    "table": (lambda path: dl.compare(other(path, TABLES[0]), path), TABLES),
+    "log": (lambda path: dl.compare(other(path, LOGS[0]), path), LOGS),
+    "calls": (lambda path: dl.compare(CASES / "trace/sides.jsonl", path), files("cases/trace/si*")),
     "events": (lambda path: dl.compare_events(other(path, EVENTS[1]), path), EVENTS),
     "snapshots": (lambda path: dl.compare_snapshots(other(path, EVENTS[0]), path), EVENTS[:1]),
     "corpus": (
