@@ -16,8 +16,9 @@ from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
 from detlab.core.errors import UsageError, did_you_mean
 from detlab.core.source import Source
 from detlab.core.summary import Case, Summary
-from detlab.explain.findings import Finding, find
+from detlab.explain.findings import Finder, Finding
 from detlab.explain.forms import finding_json
+from detlab.explain.opened import Opened
 from detlab.judge.tolerance import POLICY_KEYS, Overrides, Policy, Tolerance
 from detlab.traces.format.places import RET, after
 from detlab.traces.read.columns import Problems
@@ -59,7 +60,7 @@ class TraceComparison(Comparison):
         self.options = options
         self.evidence = evidence.under(options.overrides)
         self.verdicts = Verdicts(self.evidence)
-        self._first_findings: list[Finding] = []
+        self._finder: Finder | None = None
 
     def with_tolerance(
         self,
@@ -109,17 +110,23 @@ class TraceComparison(Comparison):
     def context(self) -> CallContext:
         return CallContext(self.evidence, self.options.layout)
 
+    def _find(self, most: int | None) -> list[Finding]:
+        """Goes on from the work of earlier calls, unless one of them was interrupted."""
+        finder, self._finder = self._finder or Finder(Opened(self.verdicts, self.context)), None
+        found = finder.first(most)
+        self._finder = finder
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_finder": None}
+
     @cached_property
     def all_findings(self) -> list[Finding]:
-        return find(self.verdicts, self.context)
+        return self._find(None)
 
     def first_findings(self, most: int) -> list[Finding]:
         """With thousands of findings, a summary should not wait for them all."""
-        if "all_findings" in vars(self):
-            return self.all_findings[:most]
-        if len(self._first_findings) < min(most, len(self.verdicts.by_field)):
-            self._first_findings = find(self.verdicts, self.context, most)
-        return self._first_findings[:most]
+        return self.all_findings[:most] if "all_findings" in vars(self) else self._find(most)
 
     @property
     def onset(self) -> dict[str, Any] | None:
