@@ -31,6 +31,8 @@ class Pairing(Columns):
     @classmethod
     def by_key(cls, a: Array, b: Array) -> Self:
         """Equal keys, in any order. Of a key that a side repeats, only the first gets a partner."""
+        if np.array_equal(a, b) and (a[1:] > a[:-1]).all():  # as most logs are written
+            return cls(np.arange(len(a)), np.arange(len(b)))
         _, i, j = np.intersect1d(a, b, return_indices=True)
         order = np.argsort(i, kind="stable")
         return cls.of((i[order], j[order]), len(a), len(b))

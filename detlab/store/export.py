@@ -45,11 +45,12 @@ def _write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
         for field in first.schema
         if pa.types.is_dictionary(field.type) or field.name in _REPEATED_COLUMNS
     ]
+    packed = "zstd" in first.column_names  # each row is a large piece of compressed text
     options = {
-        "compression": "zstd",
+        "compression": "none" if packed else "zstd",
         "use_dictionary": repeated,
         "store_schema": False,
-        "write_batch_size": 1 << 16,
+        "write_batch_size": 64 if packed else 1 << 16,
         "write_statistics": [name for name in first.column_names if name in _ORDERED_COLUMNS],
     }
     with pq.ParquetWriter(path, first.schema, **options) as writer:
@@ -68,7 +69,7 @@ def export(comparison: Comparison, target: PathLike, *, public: bool = True) -> 
         draft = stack.enter_context(drafting(target, [*tables, *evidence, _STATE]))
         stack.callback(digesting.shutdown, cancel_futures=True)  # before the draft is removed
         files: dict[str, Future[StoredFile]] = {}
-        for file in (*tables, *evidence):
+        for file in (*evidence, *tables):
             pieces = comparison.table_pieces(tables[file]) if file in tables else [evidence[file]]
             _write_parquet(draft / file, pieces)
             files[file] = digesting.submit(seal, draft / file)

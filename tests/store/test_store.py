@@ -66,9 +66,9 @@ def test_the_documented_queries_run(saved, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "kept", sorted((TESTS / "stored/v1").iterdir()), ids=lambda path: path.name
+    "kept", sorted(TESTS.glob("stored/v*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
 )
-def test_a_format_1_export_opens_whole(kept):
+def test_a_stored_export_opens_whole(kept):
     loaded, manifest = dl.load(kept), json.loads((kept / "detlab.json").read_text())
     assert loaded.result == manifest["result"] and repr(loaded)
     for file in kept.glob("*.parquet"):
