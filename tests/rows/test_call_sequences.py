@@ -101,3 +101,19 @@ def test_a_golden_log_and_its_answers_are_a_replay(tmp_path):
     (tmp_path / "impl").write_text(json.dumps({"call_id": 0, "ret": value("u8", 2), "side": {}}))
     c = dl.compare(tmp_path / "golden", tmp_path / "impl")
     assert (c.kind, c.to_dict()["onset"]["field"], c.onset["b"]) == ("trace", "ret", "2")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "options"),
+    [
+        (value("u32", 4000000001), value("u32", 4000000002), {}),
+        (value("f64", 0.1), value("f64", 0.1000000001), {}),
+        (value("json", 0.1), value("json", 0.1000000001), {}),
+        (value("i32", 1), value("i32", 2), {"ftol": 5}),
+        (None, value("str", "void"), {}),
+    ],
+)
+def test_the_type_of_one_hook_does_not_blur_another(compare, a, b, options):
+    floats = [call("Speed", ret=value("f32", 1.5))] * 5
+    c = compare([*floats, call(ret=a)], [*floats, call(ret=b)], **options)
+    assert c.result == "DIVERGED"

@@ -123,7 +123,8 @@ class Stretch:
             single[field] = (
                 a.fields.names[field] in a.singles and a.fields.names[field] in b.singles
             )
-            if any(spellings := (a.spelling(field), b.spelling(field))):
+            # A trace spells every float as one, and another hook may have integers in that field.
+            if a.origin != "trace" and any(spellings := (a.spelling(field), b.spelling(field))):
                 usual[field] = NOTE if "hex" in spellings else F64
         return single[fields], usual[fields]
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,8 +22,11 @@ from detlab.traces.format.meta import Meta, parse_meta
 from detlab.traces.format.schema import INTEGER_TYPES
 
 HOOK, CALLER, THREAD = "hook", "caller", "thread"
+_VOID = "void"
 _LEADING = ("tick", HOOK, CALLER)
 _LEFT_OUT = {"ts", "call_id", "mode", THREAD, "diverged", "diff", "args", "ret", "side", "ours"}
+_OTHER_NUMBERS = {*INTEGER_TYPES, "f64", "json int", "json float"}
+_INDEX = re.compile(r"\[[0-9]+\]")
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _encode = json.JSONEncoder(ensure_ascii=True, separators=(",", ":"), check_circular=False).encode
 
@@ -30,26 +34,25 @@ _encode = json.JSONEncoder(ensure_ascii=True, separators=(",", ":"), check_circu
 class _Place(dict[Any, "_Place"]):
     """One path of one hook's calls, with the type that it had first in either trace."""
 
-    def __init__(self, path: Path, policy: Policy, singles: set[str]) -> None:
-        self.path, self.policy, self.singles = path, policy, singles
+    def __init__(self, path: Path, policy: Policy, paths_of: dict[str, set[str]]) -> None:
+        self.path, self.policy, self.paths_of = path, policy, paths_of
         self.type: str | None = None
         self.unordered = path.matches(policy.unordered)
 
     def __missing__(self, step: Any) -> "_Place":
-        child = self[step] = _Place(self.path.child(step), self.policy, self.singles)
+        child = self[step] = _Place(self.path.child(step), self.policy, self.paths_of)
         return child
 
     def leaf(self, kind: str, value: Any) -> Any:
         """Another type than the usual one is spelled out, so that it differs."""
         if self.type is None:
             self.type = kind
-            if kind == "f32":
-                self.singles.add(str(self.path))
-        return value if kind == self.type else f"{kind} {_encode(value)}"
+            self.paths_of[kind].add(str(self.path))
+        return value if kind == self.type and value != _VOID else f"{kind} {_encode(value)}"
 
     def typed(self, value: Any) -> Any:
         if value is None:
-            return "void"
+            return _VOID
         kind, inner = value["t"], value.get("v")
         if kind in INTEGER_TYPES:
             inner = int(inner) if type(inner) is str else inner
@@ -131,12 +134,18 @@ class CallReader:
         ]
         self._hooks: dict[str, _Place] = {}
         self._argument_names: dict[str, list[str]] = defaultdict(list)
-        self.singles: set[str] = set()
+        self._paths_of: dict[str, set[str]] = defaultdict(set)
         self.failed_calls = 0
         """Those whose hook reported an error, and so recorded less than it should."""
         threads = [self._threads(lines) for lines in logs]
         self.has_threads = max(map(len, threads)) > 1
         self.logs = list(map(self._joined, _in_like_order(threads)))
+
+    @property
+    def singles(self) -> frozenset[str]:
+        """The fields that hold no number but an `f32`. Hooks share fields, such as `ret`."""
+        others = {_INDEX.sub("", path) for kind in _OTHER_NUMBERS for path in self._paths_of[kind]}
+        return frozenset(own for own in self._paths_of["f32"] if _INDEX.sub("", own) not in others)
 
     def _place(self, hook: str) -> _Place:
         if (place := self._hooks.get(hook)) is None:
@@ -145,7 +154,7 @@ class CallReader:
                 ptr="exact" if any(policy.ptr == "exact" for policy in own) else "ignore",
                 unordered=frozenset().union(*(policy.unordered for policy in own)),
             )
-            place = self._hooks[hook] = _Place(Path(), policy, self.singles)
+            place = self._hooks[hook] = _Place(Path(), policy, self._paths_of)
         return place
 
     def _call(self, record: dict[str, Any]) -> bytes:
