@@ -52,6 +52,9 @@ def compare(files):
         (TABLE, f"sep=,\n{TABLE}"),
         (TABLE, f"Report,,\n2030-01-02,,\n,,\n{TABLE}"),
         (TABLE, TABLE.upper()),
+        ("t,x\n0,0.1\n", f"t,x\n0,{0.1:.20f}\n"),
+        (f"t,x\n0,{0.1:.18e}\n", f"t,x\n0,{0.1:.30f}\n"),
+        ('{"t": 0, "v": true, "w": false}\n', "t,v,w\n0,True,FALSE\n"),
         (TABLE, TABLE.partition("\n")[2]),
         (TABLE, "x,tick,id\n.5,0,1\n2.0,0,2\n0.25,1,1\n+3,1,2\n"),
         (TABLE, "|tick|id|x|\n|-|-|-|\n|0|1|0.5|\n|0|2|2|\n|1|1|0.25|\n|1|2|3|\n"),
@@ -94,6 +97,11 @@ def test_how_a_run_was_saved_is_no_difference(compare, a, b):
         (f"# seed 5\n{TABLE}", f"# seed 6\n{TABLE}"),
         ("0,1,2\n1,1,2\n2,1,2\n", "7,7\n0,1,2\n1,1,2\n2,1,2\n"),
         ("t,h,n\n0,ab,1\n1,1e3,2\n", "t,h,n\n0,ab,1\n1,1000,2\n"),
+        ("t,x\n0,1.00000000000000000001\n", "t,x\n0,1.00000000000000000002\n"),
+        (f"# map deadbeef\n{TABLE}", f"# map deadbeee\n{TABLE}"),
+        (f"# map a1b2c3d4\n{TABLE}", f"# map f1b2c3d4\n{TABLE}"),
+        ('{"t": 0, "v": true}\n', "t,v\n0,False\n"),
+        ('{"t": 0, "v": "true"}\n', "t,v\n0,True\n"),
         ("t,x\n0,1e400\n", "t,x\n0,2e400\n"),
         ("t,x\n0,9007199254740993\n", "t,x\n0,9007199254740992.0\n"),
         (f"t,x\n0,{2**70}\n", f"t,x\n0,{2**70 + 1}\n"),
@@ -400,3 +408,43 @@ def test_export_report_pages_and_plot(files, cli, tmp_path):
     c = dl.load(out)
     assert c.with_tolerance(ftol=0.1).ok
     assert [axes.get_yscale() for axes in c.plot().axes] == ["linear", "log"]
+
+
+def test_durations_compare_whatever_their_unit():
+    def frame(count, unit):
+        return {"d": pa.array([0, None, count], pa.duration(unit))}
+
+    assert not dl.compare(frame(1, "s"), frame(1, "ms")).ok
+    assert dl.compare(frame(-1, "s"), frame(-(10**9), "ns")).ok
+
+
+def test_arrays_of_other_shapes_differ():
+    assert not dl.compare(np.zeros((2, 2, 3)), np.zeros((2, 3, 2))).ok
+    assert dl.compare(np.zeros((2, 2, 3)), np.zeros((2, 2, 3))).ok
+
+
+@pytest.mark.parametrize(
+    ("noise", "reason"),
+    [
+        ("[Thread-{}]", "thread"),
+        ("tid={}", "thread"),
+        ("[pool-1-thread-{}]", "thread"),
+        ("[Worker #{}]", "thread"),
+        ("- {}s -", "clock"),
+    ],
+)
+def test_noise_that_agrees_now_and_then_is_not_the_onset(compare, noise, reason):
+    a, b = (
+        "".join(f"{noise.format(i % n)} tick {i} x={n * (i >= 20)}\n" for i in range(30))
+        for n in (2, 3)
+    )
+    found = compare(a, b).to_dict()
+    assert (found["onset"]["tick"], found["onset"]["field"]) == (20, "x")
+    assert len(found["set_aside"]) == 1
+    assert reason in compare(a, b).diffs.set_aside.dropna().tolist()
+
+
+def test_a_worker_that_differs_late_is_state(compare):
+    a = "".join(f"tick {i} worker={i % 3} x={i}\n" for i in range(30))
+    b = a.replace("worker=2 x=20", "worker=1 x=20").replace("x=25", "x=0")
+    assert compare(a, b).onset["field"] == "worker"

@@ -154,6 +154,10 @@ def _without_respelled(found: Unequal, json_a: Array, json_b: Array) -> Unequal:
             _as_cell(own, flags & (json_a != json_b)) for own, flags in ((a, json_a), (b, json_b))
         )
     same = values_of(pc.equal(a, b)) & values_of(a.is_valid()) & values_of(b.is_valid())
+    if (json_a != json_b).any():
+        same |= _same_flags(found.a, b, json_a & ~json_b) | _same_flags(
+            found.b, a, json_b & ~json_a
+        )
     escaped = found.in_table & (matching(a, r"(?s).*\\.*") | matching(b, r"(?s).*\\.*"))
     for cell in np.flatnonzero(escaped & ~same).tolist():
         with suppress(ValueError, TypeError, AttributeError):
@@ -167,6 +171,15 @@ def _without_respelled(found: Unequal, json_a: Array, json_b: Array) -> Unequal:
     kept = np.flatnonzero(~same)
     columns = found.line[kept], found.field[kept], picked(a, kept), picked(b, kept)
     return Unequal(*columns, found.in_table[kept], found.agreed)
+
+
+def _same_flags(values: pa.Array, cells: pa.Array, chosen: Array) -> Array:
+    """Python writes JSON's `true` into a table as `True`, and a spreadsheet as `TRUE`."""
+    same = np.zeros(len(chosen), bool)
+    for flag in ("true", "false") if chosen.any() else ():
+        own = np.flatnonzero(chosen & matching(values, flag))
+        same[own] = matching(picked(cells, own), f"(?i:{flag})")
+    return same
 
 
 def _as_cell(values: pa.Array, chosen: Array) -> pa.Array:

@@ -13,6 +13,8 @@ from detlab.rows.columns import DECIMAL, matching, picked, values_of
 
 I64, U64 = CODE["i64"], CODE["u64"]
 _PROBED = 32
+_DOUBLE_DIGITS = 17
+_MORE_DIGITS = rf"[-+]?[0.]*[1-9](?:\.?[0-9]){{{_DOUBLE_DIGITS}}}.*"
 
 
 class Numbers(NamedTuple):
@@ -67,7 +69,29 @@ def as_numbers(
     texts_a, texts_b = (picked(texts, chosen).to_pylist() for texts in (a, b))
     for cell, p, q in zip(chosen.tolist(), texts_a, texts_b, strict=True):
         kind[cell], bits_a[cell], bits_b[cell], same[cell] = _exactly(p, q, bool(whole[cell]))
+    finer = _apart_beyond_a_double(a, b, np.flatnonzero(same & ~single))
+    kind[finer], same[finer] = NOTE, False
     return Numbers(kind, bits_a, bits_b, same)
+
+
+def _apart_beyond_a_double(a: pa.Array, b: pa.Array, cells: Array) -> Array:
+    """Those in which both texts have more digits than a double, and neither rounds the other."""
+    if not len(cells):
+        return cells
+    sizes = (values_of(pc.binary_length(texts))[cells] for texts in (a, b))
+    cells = cells[np.minimum(*sizes) > _DOUBLE_DIGITS]
+    for texts in (a, b):
+        cells = cells[matching(picked(texts, cells), _MORE_DIGITS)]
+    apart = map(_are_apart, *(picked(texts, cells).to_pylist() for texts in (a, b)))
+    return cells[np.fromiter(apart, bool, len(cells))]
+
+
+def _are_apart(a: bytes, b: bytes) -> bool:
+    try:
+        x, y = Decimal(a.decode()), Decimal(b.decode())
+        return abs(x - y) >= Decimal(1).scaleb(max(int(own.as_tuple().exponent) for own in (x, y)))
+    except ArithmeticError:
+        return True
 
 
 def _exactly(a: bytes, b: bytes, whole: bool) -> tuple[int, int, int, bool]:

@@ -16,6 +16,7 @@ from detlab.rows.columns import in_threads
 from detlab.rows.read.lines import Lines
 
 _BATCH_ROWS = 1 << 15
+_ZEROS_TO_NANOSECONDS = {"s": "000000000", "ms": "000000", "us": "000", "ns": ""}
 
 
 def is_parquet(source: Source) -> bool:
@@ -81,7 +82,9 @@ def _converted(given: Any) -> pa.Table:
     if isinstance(given, np.ndarray):
         if given.dtype.names:
             return pa.table({name: _column(given[name]) for name in given.dtype.names})
-        columns = given.reshape(len(given), -1).T
+        if not given.ndim:
+            raise TypeError("it is a single value")
+        columns = given.swapaxes(0, 1) if given.ndim > 1 else [given]
         return pa.table({f"column{i + 1}": _column(own) for i, own in enumerate(columns)})
     if hasattr(given, "reset_index"):
         given = given.reset_index(drop=has_unnamed_index(given), allow_duplicates=True)
@@ -124,6 +127,11 @@ def _as_json(values: pa.Array) -> pa.Array:
     kind, types = values.type, pa.types
     if types.is_dictionary(kind):
         texts = _as_json(values.dictionary).take(values.indices)
+    elif types.is_duration(kind):
+        # The count alone would make one second equal to one millisecond.
+        counts = values.cast(pa.large_string())
+        scaled = joined(counts, _ZEROS_TO_NANOSECONDS[kind.unit])
+        texts = pc.if_else(pc.starts_with(counts, "0"), counts, scaled)
     elif types.is_temporal(kind) and not types.is_interval(kind):
         texts = _as_json(values.cast(pa.large_string()))
     elif (types.is_primitive(kind) and not types.is_interval(kind)) or types.is_decimal(kind):

@@ -27,6 +27,8 @@ _NUMBERS_UNDER_WORDS = re.compile(
     r"^([ \t#]*+[^\W\d][^\n:=]*+)\n([-+0-9.eE \t\r,;|]++)$", re.MULTILINE
 )
 _DIGITS = re.compile(rb"[0-9\s]+")
+# A hash may start with letters, or have nothing else.
+_TITLE_NUMBER = re.compile(rb"(?i)\b[a-f][0-9a-f]{5,}\b|-?[0-9][\w.]*(?<!\.)")
 _NO_NAME = re.compile(r"[:=]$|[:=#][0-9]")
 _RULE = re.compile(rb"[-=+|:,;\s]+")
 _JSON_ROW = re.compile(
@@ -204,7 +206,7 @@ def _is_table(body: list[list[str]], names: list[str], separator: str, is_named:
 
 def differing_titles(a: Sequence[bytes], b: Sequence[bytes]) -> tuple[list[int], list[int]]:
     """The positions of the titles that count: those whose numbers the other input's lack."""
-    found = [[tuple(re.findall(rb"-?[0-9][\w.]*(?<!\.)", text)) for text in own] for own in (a, b)]
+    found = [[tuple(_TITLE_NUMBER.findall(text)) for text in own] for own in (a, b)]
     x, y = (
         [i for i, numbers in enumerate(own) if numbers and (Counter(own) - Counter(other))[numbers]]
         for own, other in (found, found[::-1])

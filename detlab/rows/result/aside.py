@@ -22,12 +22,16 @@ _PROBABLY = re.compile(r"\b(?:time ?stamp|latency|[mun]s|msecs?|millis\w*|per se
 _PERHAPS = re.compile(r"\b(?:time|ts|date|datetime|clock|duration|s|secs?|seconds|at|cpu|utc)\b")
 _SIMULATED = re.compile(r"\b(?:sim|game|virtual|logical)")
 _TIME = r'"?(?:[0-9]{4}[-.][0-9]{2}[-.][0-9]{2}|[0-9]{1,2}:[0-9]{2}[:.][0-9]).*|"?[0-9.]+[mun]s"?'
+_SECONDS = r'"?[0-9.]+s"?'
 _UNIX_TIME = r"[12][0-9]{9}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?"
 _ADDRESS = r'(?i)"?(?:0x(?:0000)?|0000)(?:5[56]|7f)[0-9a-f]{10}"?'
 """Where a 64-bit process has its heap, stack and libraries."""
+_THREAD = re.compile(r"\b(?:thread|worker|goroutine|process|[tp]id)(?: id| name)?$")
+_THREAD_NAME = r"(?i).*(?:thread|worker)\W*[0-9]+\W*"
 _WORDING = {
     "clock": "is a wall-clock time",
     "address": "is an address",
+    "thread": "names a thread or process",
     "always": "differs in every pair",
 }
 _FEWEST_PAIRS, _FEW_VALUES, _ROWS_SEEN = 3, 8, 1 << 14
@@ -37,7 +41,7 @@ class Aside(NamedTuple):
     what: str
     flags: list[str]
     reason: str
-    """A word for the tables: `clock`, `address`, `always`, `preamble`, `start` or `order`."""
+    """A word for the tables: a key of `_WORDING`, or `preamble`, `start` or `order`."""
     cells: Array
 
 
@@ -82,6 +86,8 @@ class Noise:
             return "clock"
         if self._all_match(cells, _ADDRESS):
             return "address"
+        if self._is_thread(field, cells):
+            return "thread"
         if name in (PUNCTUATION, INDENTATION, LAYOUT):
             return None
         if field in self._tolerated or self.extent.has_agreeing(field):
@@ -97,6 +103,15 @@ class Noise:
             matching(picked(side, own), regex).all() for own in (cells[:8], cells) for side in sides
         )
 
+    def _is_thread(self, field: int, cells: Array) -> bool:
+        """The system hands out these numbers, so they differ at once. A game's workers do not."""
+        words = " ".join(name_words(self.evidence.fields.names[field]))
+        if self.evidence.a.origin == "trace" or is_float(self.pairs.kind[cells[:8]]).any():
+            return False
+        if not (_THREAD.search(words) or self._all_match(cells, _THREAD_NAME)):
+            return False
+        return len(self._values(field, int(self.pairs.row[cells[0]]))) <= _FEW_VALUES
+
     def _is_clock(self, field: int, cells: Array) -> bool:
         name, clock = self.evidence.fields.names[field], self.evidence.clock
         words, first = " ".join(name_words(name)), int(self.pairs.row[cells[0]])
@@ -107,7 +122,7 @@ class Noise:
         if self._all_match(cells, _TIME):
             return True
         # A clock differs before it has agreed for long, and state does not.
-        if _PROBABLY.search(words):
+        if _PROBABLY.search(words) or self._all_match(cells, _SECONDS):
             return len(set(self._values(field, first))) <= _FEW_VALUES
         if _PERHAPS.search(words):
             return self._all_match(cells, _UNIX_TIME) or not self._values(field, first)
