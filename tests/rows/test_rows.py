@@ -448,3 +448,13 @@ def test_a_worker_that_differs_late_is_state(compare):
     a = "".join(f"tick {i} worker={i % 3} x={i}\n" for i in range(30))
     b = a.replace("worker=2 x=20", "worker=1 x=20").replace("x=25", "x=0")
     assert compare(a, b).onset["field"] == "worker"
+
+
+@pytest.mark.parametrize("state", ["cooldown={}ms", "elapsed={}", "took {} damage", "wall_hp={}"])
+def test_state_that_sounds_like_a_clock_gets_no_advice_to_ignore_it(compare, state):
+    a, b = (
+        "".join(f"frame {i} {state.format(i + error * (i > 20))}\n" for i in range(30))
+        for error in (0, 1)
+    )
+    found = compare(a, b).to_dict()
+    assert (found["onset"]["tick"], found["set_aside"]) == (21, [])

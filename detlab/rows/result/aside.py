@@ -16,13 +16,16 @@ from detlab.rows.read.forms import INDENTATION, LAYOUT, PUNCTUATION, WHOLE_ROW
 from detlab.rows.read.guess import name_words
 from detlab.rows.result.evidence import Extent
 
-# A name says that a field is a clock surely, probably, or perhaps.
-_SURELY = re.compile(r"\b(?:wall|elapsed|took|uptime|fps|(?:real|run|cpu|clock|exec\w*) ?time)")
-_PROBABLY = re.compile(r"\b(?:time ?stamp|latency|[mun]s|msecs?|millis\w*|per sec\w*)\b")
+# A name says that a field is a clock probably, or perhaps. A wall has hit points, too.
+_PROBABLY = re.compile(
+    r"\b(?:elapsed|uptime|fps|(?:wall|real|run|cpu|clock|exec\w*) ?time|wall ?clock"
+    r"|(?:wall|took) s(?:ecs?|econds)?\b|wall$"
+    r"|(?:time ?stamp|latency|[mun]s|msecs?|millis\w*|per sec\w*)\b)"
+)
 _PERHAPS = re.compile(r"\b(?:time|ts|date|datetime|clock|duration|s|secs?|seconds|at|cpu|utc)\b")
 _SIMULATED = re.compile(r"\b(?:sim|game|virtual|logical)")
-_TIME = r'"?(?:[0-9]{4}[-.][0-9]{2}[-.][0-9]{2}|[0-9]{1,2}:[0-9]{2}[:.][0-9]).*|"?[0-9.]+[mun]s"?'
-_SECONDS = r'"?[0-9.]+s"?'
+_TIME = r'"?(?:[0-9]{4}[-.][0-9]{2}[-.][0-9]{2}|[0-9]{1,2}:[0-9]{2}[:.][0-9]).*'
+_DURATION = r'"?[0-9.]+[mun]?s"?'
 _UNIX_TIME = r"[12][0-9]{9}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?"
 _ADDRESS = r'(?i)"?(?:0x(?:0000)?|0000)(?:5[56]|7f)[0-9a-f]{10}"?'
 """Where a 64-bit process has its heap, stack and libraries."""
@@ -117,12 +120,14 @@ class Noise:
         words, first = " ".join(name_words(name)), int(self.pairs.row[cells[0]])
         if _SIMULATED.search(words) or (clock and clock.field == name):
             return False
-        if _SURELY.search(words):
-            return True
         if self._all_match(cells, _TIME):
             return True
         # A clock differs before it has agreed for long, and state does not.
-        if _PROBABLY.search(words) or self._all_match(cells, _SECONDS):
+        if (
+            _PROBABLY.search(words)
+            or self._all_match(cells, _DURATION)
+            or (words == "took" and is_float(self.pairs.kind[cells]).all())
+        ):
             return len(set(self._values(field, first))) <= _FEW_VALUES
         if _PERHAPS.search(words):
             return self._all_match(cells, _UNIX_TIME) or not self._values(field, first)
