@@ -102,6 +102,8 @@ def test_how_a_run_was_saved_is_no_difference(compare, a, b):
         (f"# map a1b2c3d4\n{TABLE}", f"# map f1b2c3d4\n{TABLE}"),
         ('{"t": 0, "v": true}\n', "t,v\n0,False\n"),
         ('{"t": 0, "v": "true"}\n', "t,v\n0,True\n"),
+        (f'{TABLE}2,1,"a b\nc"\n', f'{TABLE}2,1,"a  b\nc"\n'),
+        (f'{TABLE}2,1,"a\nb c"\n', f'{TABLE}2,1,"a\nb  c"\n'),
         ("t,x\n0,1e400\n", "t,x\n0,2e400\n"),
         ("t,x\n0,9007199254740993\n", "t,x\n0,9007199254740992.0\n"),
         (f"t,x\n0,{2**70}\n", f"t,x\n0,{2**70 + 1}\n"),

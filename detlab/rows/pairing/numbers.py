@@ -83,7 +83,8 @@ def _apart_beyond_a_double(a: pa.Array, b: pa.Array, cells: Array) -> Array:
     for texts in (a, b):
         cells = cells[matching(picked(texts, cells), _MORE_DIGITS)]
     apart = map(_are_apart, *(picked(texts, cells).to_pylist() for texts in (a, b)))
-    return cells[np.fromiter(apart, bool, len(cells))]
+    found: Array = cells[np.fromiter(apart, bool, len(cells))]
+    return found
 
 
 def _are_apart(a: bytes, b: bytes) -> bool:

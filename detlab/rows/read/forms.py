@@ -150,6 +150,8 @@ def text_form(skeleton: str, fields: Fields, layout: Layout) -> Form:
     skeleton = skeleton.rstrip(" \t\r\n")
     body = skeleton.lstrip(" \t")
     quoted, stamped = _covered(_QUOTED, body), _covered(_STAMP, body)
+    if body.count('"') % 2:
+        quoted = set(range(len(body)))  # the quoted text goes on above or below this line
     found = [
         match
         for match in _TOKEN.finditer(body)
