@@ -11,6 +11,7 @@ from targets import both_ways
 from values import values
 
 import detlab as dl
+from detlab.traces.format.schema import Ptr
 from detlab.traces.read import line_by_line as scanner
 
 SCALAR = re.compile(r'(?<=":) ?("(?:[^"\\]|\\.)*"|[-\w.+]+)')
@@ -185,6 +186,22 @@ def test_a_slot_outside_the_schema_is_not_left_unchecked(tmp_path):
 def test_a_form_whose_sides_differ_in_type_is_scanned_singly(tmp_path, value):
     log = write(tmp_path / "log.jsonl", *(call(n, value, i32(n)) for n in range(20)))
     assert diffs(dl.compare_trace(log)) == [(n, "ret", "type") for n in range(20)]
+
+
+_pieces = st.lists(st.sampled_from(["0x", "0X", ",0x", ",", "0a", "F1", "_", " ", "1"]), max_size=6)
+_padded = st.builds("0x{:0{}x}".format, st.integers(0, 2**32 - 1), st.sampled_from([8, 8, 8, 16]))
+
+
+@settings(max_examples=500)
+@given(st.lists(_padded | _pieces.map("".join), max_size=3))
+def test_many_pointers_are_read_as_each_one_is(texts):
+    def read(how):
+        try:
+            return list(map(int, how()))
+        except (ValueError, OverflowError):
+            return None
+
+    assert read(lambda: Ptr.addresses(texts)) == read(lambda: [Ptr(text).v for text in texts])
 
 
 def test_a_plan_is_not_reused_under_another_policy(tmp_path):
