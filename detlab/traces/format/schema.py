@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from msgspec import Meta, Raw, Struct
 
+from detlab.core.arrays import Array
 from detlab.judge.types import I64_MAX, I64_MIN, U64_MAX
 
 DECIMAL = re.compile(r"-?[0-9]{1,40}\Z")
@@ -144,7 +145,7 @@ class Ptr(Typed, tag="ptr"):
             raise ValueError("expected `v` to be a hex pointer of at most 64 bits")
 
     @staticmethod
-    def addresses(texts: list[str]) -> Any:
+    def addresses(texts: list[str]) -> "array[int] | Array":
         """`__post_init__` for many pointers, as an array, in a fraction of the time."""
         every, count = ",".join(["", *texts]), len(texts)
         for size in (4, 8):  # most emitters pad every pointer to its full width
