@@ -22,7 +22,7 @@ class Role(NamedTuple):
     others: tuple[tuple[str, Any], ...] = ()
     """What else the class's `__post_init__` may read."""
 
-    def read(self, forms: Forms, first_slots: Array) -> Sequence[Any] | Array:
+    def read(self, forms: Forms, first_slots: Array) -> Sequence[Any]:
         """Validates every field, and gives the first. A fault is a ValueError or OverflowError."""
         columns: dict[str, Any] = {
             name: _column_decoder(self.kind, name)(forms.as_json_array(first_slots + position))

@@ -17,9 +17,10 @@ from detlab.explain.findings import Finding
 from detlab.judge.paths import fold
 from detlab.judge.ruling import WHYS, FieldDiffs
 from detlab.judge.types import NOTE, TYPES
+from detlab.traces.format.schema import NO_TICK
 from detlab.traces.result import summary, tables
 from detlab.traces.result.comparison import AGREES, CALL_STATES, TraceComparison
-from detlab.traces.result.ticks import NO_TICK, call_ticks, has_ticks
+from detlab.traces.result.ticks import call_ticks, has_ticks
 from detlab.traces.result.values_table import values_table
 
 EVERY_CALL = -1

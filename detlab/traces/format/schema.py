@@ -3,14 +3,11 @@
 import re
 from array import array
 from binascii import unhexlify
-from contextlib import suppress
 from itertools import repeat
 from typing import Annotated, Any, ClassVar, Literal
 
-import numpy as np
 from msgspec import Meta, Raw, Struct
 
-from detlab.core.arrays import Array
 from detlab.judge.types import I64_MAX, I64_MIN, U64_MAX
 
 DECIMAL = re.compile(r"-?[0-9]{1,40}\Z")
@@ -145,15 +142,8 @@ class Ptr(Typed, tag="ptr"):
             raise ValueError("expected `v` to be a hex pointer of at most 64 bits")
 
     @staticmethod
-    def addresses(texts: list[str]) -> "array[int] | Array":
-        """`__post_init__` for many pointers, as an array, in a fraction of the time."""
-        every, count = ",".join(["", *texts]), len(texts)
-        for size in (4, 8):  # most emitters pad every pointer to its full width
-            if len(every) == count * (step := 2 * size + 3) and every[::step] == "," * count:
-                with suppress(ValueError):
-                    return np.frombuffer(unhexlify(every.replace(",0x", "")), f">u{size}").reshape(
-                        count
-                    )
+    def addresses(texts: list[str]) -> "array[int]":
+        """`__post_init__` for many pointers, in a third of the time."""
         if texts and not ((every := "".join(texts)).isascii() and every.encode().isalnum()):
             raise ValueError("a pointer is not hex")
         return array("Q", map(int, texts, repeat(16)))

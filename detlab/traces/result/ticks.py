@@ -13,8 +13,7 @@ from detlab.io.workers import ordered_map
 from detlab.judge.json_text import REFUSALS
 from detlab.judge.types import is_integer
 from detlab.traces.format.decode import decode_valid, split_lines
-from detlab.traces.format.schema import NO_TICK as NO_TICK
-from detlab.traces.format.schema import Call, Value
+from detlab.traces.format.schema import NO_TICK, Call, Value
 from detlab.traces.read.evidence import Evidence
 from detlab.traces.read.flatten import flatten
 from detlab.traces.read.log_text import Excerpt, text_of
