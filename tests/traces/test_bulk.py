@@ -3,14 +3,18 @@
 import json
 import re
 
+import msgspec
+import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from logs import assert_same_tables, blob, call, diffs, guarded, i32, meta, struct, tv, write
 from targets import both_ways
 from values import values
 
 import detlab as dl
+from detlab.traces.bulk.forms import Forms
+from detlab.traces.bulk.roles import Role
 from detlab.traces.format.schema import Ptr
 from detlab.traces.read import line_by_line as scanner
 
@@ -188,20 +192,36 @@ def test_a_form_whose_sides_differ_in_type_is_scanned_singly(tmp_path, value):
     assert diffs(dl.compare_trace(log)) == [(n, "ret", "type") for n in range(20)]
 
 
-_pieces = st.lists(st.sampled_from(["0x", "0X", ",0x", ",", "0a", "F1", "_", " ", "1"]), max_size=6)
-_padded = st.builds("0x{:0{}x}".format, st.integers(0, 2**32 - 1), st.sampled_from([8, 8, 8, 16]))
+_pieces = st.sampled_from(["0x", "0X", "0", "0a", "F1", "f" * 7, *"_ +-xg1\u0661", '"', ","])
+_pointers = st.lists(_pieces, max_size=5).map(lambda pieces: f'"{"".join(pieces)}"')
+_padded = st.builds(
+    '"{}{:0{}x}"'.format,
+    st.sampled_from(["0x", "0X", ""]),
+    st.integers(0, 2**64 - 1),
+    st.sampled_from([1, 8, 16]),
+)
+
+
+def addresses_of(texts):
+    line = "".join(f'{{"v":{text}}}' for text in texts).encode() + b" \n"
+    forms = Forms(line, np.array([0, len(line)]))
+    assume(forms.texts[0].as_py() == b'{"v":\0}' * len(texts) + b" \n")
+    return Role(Ptr, ("v",)).read(forms.at(np.arange(len(texts)))).tolist()
 
 
 @settings(max_examples=500)
-@given(st.lists(_padded | _pieces.map("".join), max_size=3))
-def test_many_pointers_are_read_as_each_one_is(texts):
-    def read(how):
-        try:
-            return list(map(int, how()))
-        except (ValueError, OverflowError):
-            return None
+@given(st.lists(_padded | _pointers | st.sampled_from(["10", '"10', '10"', '"']), max_size=3))
+def test_many_pointers_read_at_once_are_each_valid_and_right(texts):
+    try:
+        found = addresses_of(texts)
+    except ValueError:
+        return  # they are left to be read one by one
+    assert found == [msgspec.json.decode(f'{{"v":{text}}}', type=Ptr).v for text in texts]
 
-    assert read(lambda: Ptr.addresses(texts)) == read(lambda: [Ptr(text).v for text in texts])
+
+@given(st.lists(_padded, min_size=1, max_size=5))
+def test_pointers_as_c_prints_them_are_read_at_once(texts):
+    assert addresses_of(texts) == [int(text.strip('"'), 16) for text in texts]
 
 
 def test_a_plan_is_not_reused_under_another_policy(tmp_path):

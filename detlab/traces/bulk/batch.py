@@ -33,10 +33,10 @@ class Batch(Generic[P]):
         """`plan` gets a form, a way to get an example of its values, and how often it occurs."""
         plans: list[P] = []
         plan_of_form = np.full(len(forms.texts), -1)
-        _, examples, repeats = np.unique(forms.of_unit, return_index=True, return_counts=True)
+        repeats = np.bincount(forms.of_unit)
         # Forms seen once are not counted across chunks: most never come again.
         for form in np.flatnonzero(repeats >= min(plan_cache.MIN_REPEATS, 2)).tolist():
-            example = partial(forms.values_of, examples[form])
+            example = partial(forms.example_of, form)
             if found := plan(forms.texts[form].as_py(), example, int(repeats[form])):
                 plan_of_form[form] = len(plans)
                 plans.append(found)

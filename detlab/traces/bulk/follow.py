@@ -13,7 +13,7 @@ from detlab.traces.bulk import plan_cache
 from detlab.traces.bulk.batch import Batch
 from detlab.traces.bulk.forms import Forms
 from detlab.traces.bulk.placeholders import LABELS
-from detlab.traces.bulk.plans import HEADER, Cells, Plan, SlotPairs, plan_for
+from detlab.traces.bulk.plans import HEADER, Cells, Plan, plan_for
 from detlab.traces.bulk.roles import NUMBER_ROLES, Role
 from detlab.traces.format.schema import NO_TICK, Call
 from detlab.traces.read.columns import Calls, Facts, Shape
@@ -53,7 +53,7 @@ def _planned(text: Array | bytes, offsets: Array, policies: Policies, log: int) 
 class _Calls(Batch[Plan]):
     def where_twins_agree(self) -> "_Calls":
         rows, twins = self.spread([plan.twins for plan in self.plans], "orig", "ours")
-        differing = rows[~self.forms.same(twins.orig, twins.ours)]
+        differing = rows[~self.forms.at(twins.orig).same(self.forms.at(twins.ours))]
         units, plan_of = np.delete(self.units, differing), np.delete(self.plan_of, differing)
         return replace(self, units=units, plan_of=plan_of)
 
@@ -87,7 +87,8 @@ class _Calls(Batch[Plan]):
         tables = [Cells(pool.codes(p.roles)[p.cells.role], p.cells.slot) for p in self.plans]
         cells, roles = self.spread(tables, "slot")[1], list(pool)
         for role, places in grouped(cells.role).items():
-            roles[role].read(self.forms, cells.slot.take(places))
+            first = cells.slot.take(places)
+            roles[role].read(*(self.forms.at(first + i) for i in range(len(roles[role].fields))))
 
     def _header_slots(self, name: str) -> tuple[Array, Array]:
         """A flag for each unit that has a slot for this key, and those slots."""
@@ -103,8 +104,8 @@ class _Calls(Batch[Plan]):
         for name in LABELS:
             present, slots = self._header_slots(name)
             if len(slots):
-                examples, codes = self.forms.distinct(slots)
-                texts = Role(Call, (name,)).read(self.forms, examples)
+                examples, codes = self.forms.at(slots).distinct()
+                texts = Role(Call, (name,)).read(examples)
                 keys *= len(texts) + 1
                 keys[present] += codes + 1
                 used, keys = np.unique(keys, return_inverse=True)
@@ -121,7 +122,7 @@ class _Calls(Batch[Plan]):
         header = {}
         for name, kind in HEADER.items():
             present, slots = self._header_slots(name)
-            values = Role(Call, (name,)).read(self.forms, slots) if len(slots) else []
+            values = Role(Call, (name,)).read(self.forms.at(slots)) if len(slots) else []
             if name == "tick" and None in values:
                 values = [NO_TICK if tick is None else tick for tick in values]
             header[name] = np.full(len(present), NO_TICK if name == "tick" else 0, kind)
@@ -133,18 +134,16 @@ class _Calls(Batch[Plan]):
 
     def _pairs(self) -> Pairs:
         rows, slots = self.spread([plan.pairs for plan in self.plans], "orig", "ours")
-        same = self.forms.same(slots.orig, slots.ours)
-        equal, differing = np.flatnonzero(same), np.flatnonzero(~same)
-        for kind, places in grouped(slots.kind.take(equal)).items():
-            NUMBER_ROLES[kind].read(self.forms, slots.orig.take(equal.take(places)))
-        slots = slots.take(differing)
-        found = Pairs(rows[differing].astype(np.int32), slots.path, slots.kind, *self._bits(slots))
-        return found.without_identical()
-
-    def _bits(self, pairs: SlotPairs) -> Array:
-        bits = np.empty((2, len(pairs)), np.uint64)
-        for kind, places in grouped(pairs.kind).items():
-            slots = np.append(pairs.orig[places], pairs.ours[places])
-            values = NUMBER_ROLES[kind].read(self.forms, slots)
-            bits[:, places] = bits_of(values, kind).reshape(2, -1)
-        return bits
+        bits, differs = np.empty((2, len(slots)), np.uint64), np.zeros(len(slots), bool)
+        for kind, places in grouped(slots.kind).items():
+            read = NUMBER_ROLES[kind].read
+            sides = [self.forms.at(side.take(places)) for side in (slots.orig, slots.ours)]
+            differing = np.flatnonzero(~sides[0].same(sides[1]))
+            if len(differing) < len(places):
+                read(sides[0])  # values that agree must still be valid
+                sides, places = [side.take(differing) for side in sides], places.take(differing)
+            differs[places] = True
+            for own, side in zip(bits, sides, strict=True):
+                own[places] = bits_of(read(side), kind)
+        every = Pairs(rows.astype(np.int32), slots.path, slots.kind, *bits)
+        return every.take(np.flatnonzero(differs)).without_identical()

@@ -4,16 +4,11 @@ A value's place is a slot. Nothing here knows whether the text is valid, and no 
 so: a form is used only once it has been decoded with something in each of its slots.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from detlab.core.arrays import Array, contents, numbers, slices, stretches
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from detlab.core.arrays import Array, contents, numbers, slices
 
 MARK = b"\0"
 """Stands in a form for each slot. Valid JSON never holds it."""
@@ -21,6 +16,7 @@ MARK = b"\0"
 _COLON, _COMMA, _NEWLINE, _SPACE, _OPEN, _CLOSE = b":,\n {}"
 _BLOCK_BYTES = 1 << 19  # stays in the processor's cache
 _OVERLAP = 1 << 12
+_LEAD = len(",\n")
 
 # A key is told by its last two bytes.
 _CHANGING = np.zeros(1 << 16, bool)
@@ -28,17 +24,16 @@ for _key in b'"v ts call_id thread tick hook caller sha256 hex head note'.split(
     _CHANGING[int.from_bytes(_key[-2:], "little")] = True
 
 
-def _slots(data: Array | bytes) -> tuple[Array, Array]:
-    """Where each starts and stops. None is empty, or holds a line end."""
+def _edges(data: Array | bytes) -> Array:
+    """0, the start and the stop of each slot, and the end. No slot is empty, or has a line end."""
     text = np.frombuffer(data, np.uint8)
     blocks = range(0, len(data), _BLOCK_BYTES)
-    found = [_slots_in(text[at : at + _BLOCK_BYTES + _OVERLAP], at) for at in blocks]
-    starts, stops = zip(*found, strict=True)
-    return np.concatenate(starts), np.concatenate(stops)
+    found = [_edges_in(text[at : at + _BLOCK_BYTES + _OVERLAP], at) for at in blocks]
+    return np.concatenate([[0], *found, [len(data)]])
 
 
-def _slots_in(block: Array, at: int) -> tuple[Array, Array]:
-    """Those whose key ends before the overlap.
+def _edges_in(block: Array, at: int) -> Array:
+    """Of the slots whose key ends before the overlap.
 
     A slot runs from a colon to the next border, if that is no colon. The five views are the
     block shifted by a byte each: at the colon of `"ts":7`, they hold `t`, `s`, `"`, `:` and `7`.
@@ -46,68 +41,89 @@ def _slots_in(block: Array, at: int) -> tuple[Array, Array]:
     key, last, before, here, after = (block[i : i - 5] for i in range(5))
     # To save time, these are no borders: the colon before an object or a type's tag, the comma
     # after a tag, and a brace after another. A slot that then runs too far fails to be read.
-    border = here == _COLON
-    border &= after != _OPEN
-    border &= last != ord("t")
-    border |= (here == _COMMA) & (block[5:] != ord("v"))
-    border &= before <= ord("9")  # a digit or a quote, so seldom inside a string
-    closes = block == _CLOSE
-    border |= closes[3:-2] > closes[2:-3]
-    border |= here == _NEWLINE
-    borders = np.flatnonzero(border)
+    border, comma, flags = here == _COLON, here == _COMMA, after != _OPEN
+    border &= flags  # one array for all flags keeps them in the cache
+    border &= np.not_equal(last, ord("t"), out=flags)
+    comma &= np.not_equal(block[5:], ord("v"), out=flags)
+    border |= comma
+    # After a digit or a quote, so seldom inside a string.
+    border &= np.less_equal(before, ord("9"), out=flags)
+    np.equal(here, _CLOSE, out=flags)
+    border[1:] |= np.greater(flags[1:], flags[:-1], out=comma[1:])
+    border |= np.equal(here, _NEWLINE, out=flags)
+    (borders,) = border.nonzero()
     colon = here.take(borders) == _COLON
-    places = np.flatnonzero(colon[:-1] > colon[1:])
+    (places,) = (colon[:-1] > colon[1:]).nonzero()
     starts, stops = borders.take(places), borders[1:].take(places)
-    chosen = _CHANGING.take(last.take(starts).astype(np.intp) << 8 | key.take(starts))
-    chosen &= starts < _BLOCK_BYTES
+    chosen = _CHANGING.take(last.take(starts).astype(np.uint16) << 8 | key.take(starts))
+    chosen[starts.searchsorted(_BLOCK_BYTES) :] = False
     first = after.take(starts)
     if (spaced := first == _SPACE).any():
         starts += spaced
         first = after.take(starts)
     chosen &= (first | 0x20) != _OPEN  # nor a square bracket
-    starts += at + 4  # `after` is the view at 4, and `here` at 3
-    stops += at + 3
+    starts += 1
     chosen &= starts < stops
-    return starts[chosen], stops[chosen]
+    edges: Array = np.column_stack([starts, stops]).compress(chosen, axis=0).ravel()
+    edges += at + 3  # `here` is the view at 3
+    return edges
+
+
+class Values:
+    """The texts of some slots, side by side, where they fit in the processor's cache.
+
+    A comma and a line end go before each. No JSON string holds the latter, so none can run on into
+    the next slot.
+    """
+
+    def __init__(self, texts: pa.Array) -> None:
+        self._texts = texts
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def take(self, positions: Array) -> "Values":
+        return Values(self._texts.take(numbers(positions)))
+
+    def same(self, others: "Values") -> Array:
+        return np.from_dlpack(pc.equal(self._texts, others._texts).cast("uint8")).view(bool)
+
+    def distinct(self) -> tuple["Values", Array]:
+        """Each text once, and each value's position among those."""
+        encoded = self._texts.dictionary_encode()
+        return Values(encoded.dictionary), np.from_dlpack(encoded.indices)
+
+    def as_json_array(self) -> bytes:
+        return b"".join([b"[", contents(self._texts)[0][1:].data, b"]"])
+
+    def spans(self) -> tuple[Array, Array, Array]:
+        """The bytes, and where each value starts and stops in them."""
+        text, ends = contents(self._texts)
+        return text, ends[:-1] + _LEAD, ends[1:]
 
 
 class Forms:
     def __init__(self, data: Array | bytes, offsets: Array) -> None:
         """`offsets` divide the text, at line ends, into the units that each have a form."""
-        starts, stops = _slots(data)
+        edges = _edges(data)
+        starts, resumes = edges[1:-1:2], edges[::2]
         self.first_slot = np.searchsorted(starts, offsets)
-        resumes = np.append(0, stops)
         assert (resumes[self.first_slot] <= offsets).all()  # Arrow does not check its offsets
-        # Side by side, the values fit in the processor's cache. A comma and a line end go before
-        # each: no JSON string holds the latter, so none can run on into the next slot.
-        self._values = stretches(data, starts - 2, stops)
-        text, ends = contents(self._values)
+        every_other = np.arange(0, len(edges), 2, dtype=np.int32)
+        starts -= _LEAD  # in `edges` too: a value takes the bytes before it, to be overwritten
+        values = slices(data, edges[1:]).take(numbers(every_other[:-1]))
+        text, ends = contents(values)
         text[ends[:-1]], text[1:][ends[:-1]] = _COMMA, _NEWLINE
-        text, ends = contents(stretches(data, resumes, np.append(starts + 1, len(data))))
+        self.at = Values(values).take
+        starts += _LEAD + len(MARK)  # and a form takes one byte of each value
+        text, ends = contents(slices(data, edges).take(numbers(every_other)))
         text[ends[1:-1] - 1] = ord(MARK)
         cut_before = resumes[self.first_slot] - ends[self.first_slot]
         encoded = slices(text, offsets - cut_before).dictionary_encode()
         self.texts: pa.Array = encoded.dictionary
         self.of_unit: Array = np.from_dlpack(encoded.indices)
 
-    def same(self, slots: Array, others: Array) -> Array:
-        import pyarrow.compute as pc
-
-        return np.from_dlpack(pc.equal(self._at(slots), self._at(others)).cast("uint8")).view(bool)
-
-    def as_json_array(self, slots: Array) -> bytes:
-        return b"".join([b"[", contents(self._at(slots))[0][1:].data, b"]"])
-
-    def distinct(self, slots: Array) -> tuple[Array, Array]:
-        """One slot for each text among these, and each slot's position among those."""
-        encoded = self._at(slots).dictionary_encode()
-        codes: Array = np.from_dlpack(encoded.indices)
-        examples = np.empty(len(encoded.dictionary), np.intp)
-        examples[codes] = slots
-        return examples, codes
-
-    def values_of(self, unit: int) -> bytes:
-        return self.as_json_array(np.arange(*self.first_slot[unit : unit + 2]))
-
-    def _at(self, slots: Array) -> pa.Array:
-        return self._values.take(numbers(slots))
+    def example_of(self, form: int) -> bytes:
+        """The values of its first unit."""
+        unit = np.argmax(self.of_unit == form)
+        return self.at(np.arange(*self.first_slot[unit : unit + 2])).as_json_array()

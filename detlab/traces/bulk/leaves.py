@@ -70,13 +70,13 @@ def _followed(batch: Batch[_Plan], pattern: str) -> CallLeaves:
     for form, places in grouped(np.where(found.has_value, found.form, len(FORMS))).items():
         if form == len(FORMS):
             continue
-        (name, kind), slots = FORMS[form], found.slot[places]
+        (name, kind), values = FORMS[form], batch.forms.at(found.slot[places])
         if kind == NOTE:
-            examples, codes = batch.forms.distinct(slots)
-            read = _ROLES[NOTE].read(batch.forms, examples)
+            examples, codes = values.distinct()
+            read = _ROLES[NOTE].read(examples)
             bits[places] = texts.codes(map(str.lower, read) if name == "bytes" else read)[codes]
         else:
-            bits[places] = bits_of(_ROLES[kind].read(batch.forms, slots), kind)
+            bits[places] = bits_of(_ROLES[kind].read(values), kind)
     columns = LeafColumns(batch.units.astype(np.int32)[rows], found.path, STORAGE[found.form], bits)
     return CallLeaves(columns, list(paths), list(texts), found.form)
 

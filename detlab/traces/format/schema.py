@@ -1,9 +1,7 @@
 """Trace format 1, declared once. msgspec's decoder does the validating."""
 
 import re
-from array import array
 from binascii import unhexlify
-from itertools import repeat
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Raw, Struct
@@ -140,13 +138,6 @@ class Ptr(Typed, tag="ptr"):
             address = -1
         if address >> 64:
             raise ValueError("expected `v` to be a hex pointer of at most 64 bits")
-
-    @staticmethod
-    def addresses(texts: list[str]) -> "array[int]":
-        """`__post_init__` for many pointers, in a third of the time."""
-        if texts and not ((every := "".join(texts)).isascii() and every.encode().isalnum()):
-            raise ValueError("a pointer is not hex")
-        return array("Q", map(int, texts, repeat(16)))
 
 
 class Null(Typed, tag="null"):

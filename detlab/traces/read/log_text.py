@@ -19,7 +19,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_FRAME_BYTES = 1 << 16
+_FRAME_BYTES = 120_000  # so that most frames are one block of 128 KiB
 _OPTION = zstd.CompressionParameter
 _QUICK: dict[int, int] = {_OPTION.compression_level: 1, _OPTION.min_match: 7, _OPTION.hash_log: 11}
 
