@@ -4,10 +4,11 @@ import json
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from logs import assert_same_tables, call, diffs, guarded, judge, meta, struct, tv, write
+from logs import assert_same_tables, call, diffs, guarded, i32, judge, meta, struct, tv, write
 from values import values
 
 import detlab as dl
+from detlab.traces.pairing import replay
 from detlab.traces.read import evidence
 
 policies = st.sampled_from(
@@ -122,6 +123,44 @@ def test_cutting_the_file_into_more_ranges_changes_no_table(
         patch.setattr(evidence, "CHUNK_BYTES", size)
         assert_same_tables(whole[0], dl.compare_trace(log, impl))
         assert_same_tables(whole[1], dl.replay(log, impl))
+
+
+def _swap(lines, i, j):
+    lines[i], lines[j] = lines[j], lines[i]
+
+
+EDITS = {
+    "swap": _swap,
+    "repeat": lambda lines, i, j: lines.__setitem__(i, lines[j]),
+    "move": lambda lines, i, j: lines.insert(i, lines.pop(j)),
+    "blank": lambda lines, i, j: lines.__setitem__(i, ""),
+    "damage": lambda lines, i, j: lines.__setitem__(i, f'{{"call_id":{j},"ret":7}}'),
+    "meta": lambda lines, i, j: lines.__setitem__(i, meta()),
+    "stranger": lambda lines, i, j: lines.__setitem__(i, call(900 + j, i32(j), mode="replace")),
+}
+_place = st.integers(0, 59)
+_edits = st.tuples(st.sampled_from([*EDITS]), st.sampled_from(["a", "b", "ab"]), _place, _place)
+
+
+@settings(max_examples=120)
+@given(st.lists(_edits, max_size=2), st.booleans(), st.booleans(), st.sampled_from([300, 2500]))
+def test_guessing_that_answers_come_in_turn_changes_no_table(
+    tmp_path, monkeypatch, edits, golden_meta, impl_meta, size
+):
+    lines = {
+        "a": [call(n, i32(n % 2), mode="trace") for n in range(60)],
+        "b": [{"call_id": n, "ret": i32(n % 2 + (n == 40)), "side": {}} for n in range(60)],
+    }
+    for edit, sides, i, j in edits:
+        for side in sides:
+            EDITS[edit](lines[side], i, j)
+    golden = write(tmp_path / "a.jsonl", *[meta()] * golden_meta, *lines["a"])
+    impl = write(tmp_path / "b.jsonl", *[meta()] * impl_meta, *lines["b"])
+    with monkeypatch.context() as patch:
+        patch.setattr(evidence, "CHUNK_BYTES", size)
+        guessed = dl.replay(golden, impl)
+        patch.setattr(replay, "partners_by_order", lambda calls, answers: [])
+        assert_same_tables(guessed, dl.replay(golden, impl))
 
 
 @settings(max_examples=40)

@@ -17,7 +17,7 @@ from detlab.traces.pairing.walk import NUMBER_CODES
 P = TypeVar("P")
 
 LABELS = ("hook", "caller")
-_COPIED = ("call_id", "tick", *LABELS)
+_COPIED = ("tick", *LABELS)
 """The scanner only files a call under these, so they need no placeholder."""
 
 

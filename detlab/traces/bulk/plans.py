@@ -5,7 +5,6 @@ So a plan has no rules of its own. A form whose scan needs to know more has no p
 """
 
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,8 +20,6 @@ from detlab.traces.read.columns import Hits, Shape, columns_from
 from detlab.traces.read.line_by_line import Scanner
 
 HEADER = {"call_id": np.uint64, "ts": np.int64, "thread": np.int64, "tick": np.int64}
-_JOINED = ("call_id", "hook")
-"""These must have the same text in a call and in its answer."""
 
 
 @dataclass
@@ -102,10 +99,10 @@ def plan_for(form: OpenForm, policies: Policies) -> Plan:
         for raw in raws
     )
     twins = list(opener.twins)
-    for answer, name in product(answers, _JOINED):
-        if name in raws[1] and (name in header) != (name in answer):
+    if answers and "hook" in raws[1]:  # it has no placeholder, and must be the call's
+        if ("hook" in header) != ("hook" in answers[0]):
             raise Unplanned
-        twins += [(header[name], answer[name])] if name in answer else []
+        twins += [(header["hook"], answers[0]["hook"])] if "hook" in header else []
     if header.keys() & HEADER != raws[0].keys() & HEADER:
         raise Unplanned
     read = {*header.values(), *(slot.number for slot in paired)}

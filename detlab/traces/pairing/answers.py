@@ -22,12 +22,13 @@ class Answers:
         """By line, the valid answers that have been read and that no call has taken."""
         self._records, self._next_line = reader.records(), 0
 
-    def take(self, call_line: int) -> Answer | None:
-        """None where the call has no valid answer."""
+    def take(self, call_line: int, call_id: int) -> Answer | None:
+        """None where the call's partner is no valid answer with its id."""
         if (wanted := self.partners[call_line]) == ALONE:
             return None
         self.read_through(wanted)
-        return self.unused.pop(wanted, None)
+        fits = wanted in self.unused and self.unused[wanted].call_id == call_id
+        return self.unused.pop(wanted) if fits else None
 
     def read_through(self, last_line: int) -> None:
         while self._next_line <= last_line and (found := next(self._records, None)):

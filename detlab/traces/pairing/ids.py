@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import msgspec
 import numpy as np
+import pyarrow.compute as pc
 
 from detlab.core.arrays import Array, contents, slices, stretches
 from detlab.judge.json_text import REFUSALS
@@ -38,8 +39,6 @@ def call_ids(data: bytes, offsets: Array) -> tuple[Array, Array]:
 
 def _heads(data: bytes, offsets: Array) -> bytes:
     """Each line closed right after its id. That is JSON only if the key is the record's own."""
-    import pyarrow.compute as pc
-
     keys = np.from_dlpack(pc.find_substring(slices(data, offsets), _KEY)) + offsets[:-1]
     text = np.frombuffer(data, np.uint8)
     after = np.lib.stride_tricks.sliding_window_view(text, _KEY_AND_ID_BYTES)[keys] == ord(",")

@@ -1,95 +1,38 @@
 """Joins a golden log with an IMPL file by `call_id`, in whatever order either is written."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
-from detlab.core.arrays import Array, Pool, numbers, offsets_of, run_starts, slices
+from detlab.core.arrays import Array, Pool
 from detlab.io.files import Chunk, FileRange
 from detlab.io.heap import fewer_collections
 from detlab.io.workers import Workers, progress
-from detlab.judge.pairing import ALONE, Pairing
+from detlab.judge.pairing import ALONE
 from detlab.judge.pairs import Note, Pairs
 from detlab.judge.tolerance import Overrides
 from detlab.judge.types import NOTE
-from detlab.traces.format.decode import REPEATED_ID, line_offsets
+from detlab.traces.format.decode import REPEATED_ID
 from detlab.traces.format.places import CALL
 from detlab.traces.format.schema import NO_TICK
-from detlab.traces.pairing.ids import call_ids
-from detlab.traces.read import evidence
-from detlab.traces.read.chunk import Unused, scan
+from detlab.traces.pairing.line_index import (
+    LineIndex,
+    Part,
+    measure,
+    partners_by_id,
+    partners_by_order,
+)
+from detlab.traces.read.chunk import Scan, Unused, scan
 from detlab.traces.read.columns import Calls, Facts, Shape
 from detlab.traces.read.evidence import IMPL_LOG, Evidence
-from detlab.traces.read.log_text import FileText, KeptText, Stretch, extended, text_of, to_keep
+from detlab.traces.read.log_text import KeptText, extended
 from detlab.traces.read.logs import LogBuilder, at_least_one
 
 _UNASKED = "call_id: not in the golden log, so not compared"
-
-
-@dataclass
-class _Index:
-    text: KeptText | FileRange
-    """A range of a file stays one, since reading it again is quicker than unpacking it."""
-    kept: KeptText | FileRange
-    lengths: Array
-    lines: Array
-    """The lines that show a `call_id`, which is in `ids`. They are validated later."""
-    ids: Array
-
-
-def _index(chunk: Chunk | KeptText, keep: bool) -> _Index:
-    data = text_of(chunk)
-    offsets = line_offsets(data)
-    kept = to_keep(chunk, data, offsets, keep)
-    text = chunk if isinstance(chunk, FileRange) else kept
-    return _Index(text, kept, np.diff(offsets), *call_ids(data, offsets))
-
-
-class _ImplFile:
-    """The lines of an IMPL file, to be handed out to the chunks that they answer."""
-
-    def __init__(self, parts: list[_Index], text: KeptText | FileText) -> None:
-        self.lengths = np.concatenate([part.lengths for part in parts])
-        self.offsets = np.concatenate([[0], np.cumsum(self.lengths)])
-        self._text = text
-        self._whole: Any = None
-
-    def text(self, lines: Array) -> bytes | Stretch | FileRange:
-        """Of these ascending lines."""
-        if not len(lines):
-            return b""
-        if lines[-1] - lines[0] == len(lines) - 1:
-            return self._text.stretch(int(self.offsets[lines[0]]), int(self.offsets[lines[-1] + 1]))
-        if self._whole is None and lines[-1] - lines[0] < 2 * len(lines):
-            return b"".join(self._text.lines(self.offsets[lines], self.lengths[lines]))
-        # Scattered lines would each cost a frame, so open the whole file once.
-        if self._whole is None:
-            self._whole = slices(text_of(self._text.stretch(0, len(self._text))), self.offsets)
-        return b"".join(self._whole.take(numbers(lines)).to_pylist())
-
-    def batches(self, lines: Array) -> list[Array]:
-        batch = np.cumsum(self.lengths[lines]) // evidence.CHUNK_BYTES
-        return np.split(lines, run_starts(batch)[1:])
-
-
-def _ids(parts: list[_Index]) -> tuple[Array, Array]:
-    """The lines of a file that show a `call_id`, and those ids."""
-    firsts = offsets_of([part.lengths for part in parts])
-    lines = [part.lines + first for part, first in zip(parts, firsts, strict=False)]
-    return np.concatenate(lines), np.concatenate([part.ids for part in parts])
-
-
-def _partners(calls: list[_Index], answers: list[_Index]) -> list[Array]:
-    """For each chunk of calls, each line's line in the IMPL file, or `ALONE`."""
-    (call_lines, golden_ids), (answer_lines, answer_ids) = _ids(calls), _ids(answers)
-    pairing, starts = Pairing.by_key(golden_ids, answer_ids), offsets_of([c.lengths for c in calls])
-    both = pairing.take((pairing.a != ALONE) & (pairing.b != ALONE))
-    partners = np.full(starts[-1], ALONE)
-    partners[call_lines[both.a]] = answer_lines[both.b]
-    return np.split(partners, starts[1:-1])
 
 
 @fewer_collections()
@@ -102,9 +45,9 @@ def read_replay(
     keep: bool,
 ) -> Evidence:
     sides: list[int] = []
-    indexes: tuple[list[_Index], list[_Index]] = ([], [])
+    parts: tuple[list[Part], list[Part]] = ([], [])
 
-    def index_tasks() -> Iterator[tuple[Any, ...]]:
+    def tasks() -> Iterator[tuple[Any, ...]]:
         for side, chunks in enumerate(pieces):
             for chunk in at_least_one(chunks):
                 sides.append(side)
@@ -112,62 +55,92 @@ def read_replay(
 
     sizes = [builder.source.size or 0 for builder in (golden, impl)]
     with progress("replaying", sum(sizes) + 2 * sizes[0]) as advance, Workers(executor) as workers:
-        for position, index in enumerate(workers.map(_index, index_tasks())):
-            indexes[sides[position]].append(index)
-            advance(len(index.text))
-        readable: KeptText | FileText = KeptText()
-        for index in indexes[IMPL_LOG]:
-            impl.text = extended(impl.text, index.kept, impl.source)
-            readable = extended(readable, index.text, impl.source)
-        answers, partners = _ImplFile(indexes[IMPL_LOG], readable), _partners(*indexes)
-        golden.guess_policies(indexes[0][0].text, overrides)
-        unasked = np.ones(len(answers.lengths) + 1, bool)
-        unasked[np.concatenate([*partners, [ALONE]])] = False
-        # The lines that no call asks for are still validated.
-        batches = answers.batches(np.flatnonzero(unasked))
-        handed = [*(np.sort(own[own != ALONE]) for own in partners), *batches]
-        texts = [*(part.text for part in indexes[0]), *[KeptText()] * len(batches)]
-        partners += [np.zeros(0, np.int64)] * len(batches)
-        tasks = (
-            (
-                text,
-                0,
-                golden.policies,
-                keep,
-                answers.text(lines),
-                np.where(own == ALONE, ALONE, lines.searchsorted(own)),
-            )
-            for text, lines, own in zip(texts, handed, partners, strict=True)
-        )
-        spare: list[Unused] = []
-        for result, lines in zip(workers.map(scan, tasks), handed, strict=True):
-            calls = result.facts.calls
-            answered = calls.answer_offset != ALONE
-            found = lines[calls.answer_offset[answered]]
-            calls.answer_length[answered] = answers.lengths[found]
-            calls.answer_offset[answered] = answers.offsets[found]
-            calls.answer_line[answered] = found + 1
-            golden.add(result)
-            impl.metas += [(int(lines[i]) + 1, meta) for i, meta in result.answer_metas]
-            for i, invalid, reason in result.answer_problems:
-                impl.problems.append((IMPL_LOG, int(lines[i]) + 1, invalid, reason))
-            if not result.line_count:
-                spare += [u._replace(line=int(lines[u.line])) for u in result.unused_answers]
-            advance(2 * len(result.text))
-    if spare:
-        _add_spare(golden, impl, sorted(spare), answers, *_ids(indexes[IMPL_LOG]))
+        for position, part in enumerate(workers.map(measure, tasks())):
+            parts[sides[position]].append(part)
+            advance(len(part.text))
+        for part in parts[IMPL_LOG]:
+            impl.text = extended(impl.text, part.kept, impl.source)
+        golden.guess_policies(parts[0][0].text, overrides)
+        calls = LineIndex(golden.source, parts[0], workers)
+        answers = LineIndex(impl.source, parts[IMPL_LOG], workers)
+        _Join(golden, impl, calls, answers, workers, keep, advance).run()
     return golden.finish(impl)
 
 
+@dataclass
+class _Join:
+    golden: LogBuilder
+    impl: LogBuilder
+    calls: LineIndex
+    answers: LineIndex
+    workers: Workers
+    keep: bool
+    advance: Callable[[int], None]
+
+    def run(self) -> None:
+        """Most IMPL files answer each call in turn. Ids are looked up only once that fails."""
+        texts, handed = [part.text for part in self.calls.parts], []
+        guessed = self._scans(texts, partners_by_order(self.calls, self.answers))
+        for result, lines in takewhile(lambda found: _all_met(found[0]), guessed):
+            handed.append(self._add(result, lines))
+        if (done := len(handed)) < len(texts):
+            partners = partners_by_id(self.calls, self.answers)
+            handed += [self._add(*found) for found in self._scans(texts[done:], partners[done:])]
+        unasked = np.ones(len(self.answers.lengths), bool)
+        unasked[np.concatenate(handed)] = False
+        self._validate(np.flatnonzero(unasked))
+
+    def _scans(
+        self, texts: Sequence[KeptText | FileRange], partners: Sequence[Array]
+    ) -> Iterator[tuple[Scan, Array]]:
+        """Each with the lines of the IMPL file that it was handed."""
+        handed = [np.sort(own[own != ALONE]) for own in partners]
+        tasks = (
+            self._task(text, lines, np.where(own == ALONE, ALONE, lines.searchsorted(own)))
+            for text, lines, own in zip(texts, handed, partners, strict=False)
+        )
+        return zip(self.workers.map(scan, tasks), handed, strict=True)
+
+    def _task(self, calls: KeptText | FileRange, lines: Array, partners: Array) -> tuple[Any, ...]:
+        return calls, 0, self.golden.policies, self.keep, self.answers.text(lines), partners
+
+    def _add(self, result: Scan, lines: Array) -> Array:
+        calls = result.facts.calls
+        answered = calls.answer_offset != ALONE
+        found = lines[calls.answer_offset[answered]]
+        calls.answer_length[answered] = self.answers.lengths[found]
+        calls.answer_offset[answered] = self.answers.offsets[found]
+        calls.answer_line[answered] = found + 1
+        self.golden.add(result)
+        self.impl.metas += [(int(lines[i]) + 1, meta) for i, meta in result.answer_metas]
+        for i, invalid, reason in result.answer_problems:
+            self.impl.problems.append((IMPL_LOG, int(lines[i]) + 1, invalid, reason))
+        self.advance(2 * len(result.text))
+        return lines
+
+    def _validate(self, unasked: Array) -> None:
+        """The lines that no call asks for."""
+        batches, spare = self.answers.batches(unasked), []
+        tasks = (self._task(KeptText(), lines, unasked[:0]) for lines in batches)
+        for result, lines in zip(self.workers.map(scan, tasks), batches, strict=True):
+            self._add(result, lines)
+            spare += [u._replace(line=int(lines[u.line])) for u in result.unused_answers]
+        if spare:
+            _add_spare(self.golden, self.impl, sorted(spare), self.answers)
+
+
+def _all_met(result: Scan) -> bool:
+    """Whether every record is valid, and found one with its own id on the other side."""
+    invalid = result.facts.problems.invalid.any() or any(p[1] for p in result.answer_problems)
+    alone = result.unused_answers or (result.facts.calls.answer_offset == ALONE).any()
+    return not (invalid or alone)
+
+
 def _add_spare(
-    golden: LogBuilder,
-    impl: LogBuilder,
-    spare: list[Unused],
-    answers: _ImplFile,
-    lines: Array,
-    ids: Array,
+    golden: LogBuilder, impl: LogBuilder, spare: list[Unused], answers: LineIndex
 ) -> None:
     """A whole record with no golden call is a call too many. A bare answer is only unasked."""
+    lines, ids = answers.ids
     firsts = set(lines[np.unique(ids, return_index=True)[1]].tolist())
     extra = []
     for answer in spare:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from detlab.core.arrays import Array, contents, numbers, slices, stretches
 from detlab.io.files import Chunk, FileRange
@@ -117,14 +118,17 @@ def _replay_in_bulk(
     calls: _Lines, answers: _Lines, partners: Array, policies: Policies
 ) -> Facts | None:
     # A last line without its line end would run into the one that is put after it.
-    lines = np.flatnonzero((partners >= 0) & (partners < answers.ended))
-    lines = lines[lines < calls.ended]
-    if not len(lines):
+    answered = (partners >= 0) & (partners < answers.ended)
+    answered[calls.ended :] = False
+    if not len(lines := np.flatnonzero(answered)):
         return None
-    offsets = np.append(calls.offsets, answers.offsets[1:] + len(calls.text))
-    in_turns = np.column_stack([lines, partners[lines] + len(partners)]).ravel()
-    text, ends = contents(slices(calls.text + answers.text, offsets).take(numbers(in_turns)))
-    if facts := scan_in_bulk(text, ends[::2], policies, 0):
+    own = slices(answers.text, answers.offsets).take(numbers(partners, answered))
+    nothing = slices(b"", np.zeros(2))[0]
+    # A call with no answer gives a null, which has no text.
+    text, ends = contents(
+        pc.binary_join_element_wise(slices(calls.text, calls.offsets), own, nothing)
+    )
+    if facts := scan_in_bulk(text, np.append(ends[lines], len(text)), policies, 0):
         facts.calls.line = lines[facts.calls.line]
         facts.calls.answer_offset = partners[facts.calls.line]
     return facts

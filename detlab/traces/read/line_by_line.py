@@ -41,7 +41,7 @@ class Scanner:
             try:
                 if answers is not None:
                     _require_ours(call)
-                    answer = answers.take(index)
+                    answer = answers.take(index, call.call_id)
                     regions = self._replay(call, answer)
                 elif call.mode == "compare" and call.err is None and call.ours is not None:
                     regions = walker.outputs(call, call.ours)

@@ -23,7 +23,7 @@ from detlab.traces.format.meta import Meta, parse_meta
 from detlab.traces.read import evidence
 from detlab.traces.read.chunk import Scan, scan
 from detlab.traces.read.columns import GatheredFacts
-from detlab.traces.read.evidence import Evidence, Log
+from detlab.traces.read.evidence import IMPL_LOG, Evidence, Log
 from detlab.traces.read.log_text import FileText, KeptText, extended, text_of
 
 Problem = tuple[int, int, bool, str]
@@ -97,6 +97,8 @@ class LogBuilder:
         if not facts.calls.line.any():
             self.problems.append((0, 0, True, _why_no_call(self.text, len(facts.problems))))
         if repeats:
+            answers = filter(None, facts.calls.answer_line[repeats].tolist())
+            self.problems += [(IMPL_LOG, line, True, REPEATED_ID) for line in answers]
             hooks = {facts.shapes[shape].hook for shape in facts.calls.shape[repeats].tolist()}
             logs[0].invalid_hooks |= hooks
             facts = facts.of_calls(np.delete(np.arange(len(facts.calls)), repeats))
