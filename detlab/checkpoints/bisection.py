@@ -10,9 +10,15 @@ import pyarrow as pa
 from detlab.checkpoints import stored as schema
 from detlab.checkpoints.events import EventComparison
 from detlab.checkpoints.snapshots import SnapshotComparison
-from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.comparison import Comparison, Stored, table
 from detlab.core.source import Source
-from detlab.core.summary import Summary, arrow_section, unchecked_section, where_to_look
+from detlab.core.summary import (
+    SUMMARY_ROWS,
+    Summary,
+    arrow_section,
+    unchecked_section,
+    where_to_look,
+)
 from detlab.core.text import count, listing
 
 _PARTS: dict[str, type[Comparison]] = {"snapshots": SnapshotComparison, "events": EventComparison}

@@ -31,10 +31,17 @@ from detlab.checkpoints.goldens import (
     scenario_of,
 )
 from detlab.checkpoints.kinds import JSON_NAME
-from detlab.core.comparison import SUMMARY_ROWS, table
+from detlab.core.comparison import table
 from detlab.core.errors import InputError, UsageError, os_errors
 from detlab.core.source import PathLike, Source
-from detlab.core.summary import Case, Summary, arrow_section, list_section, unchecked_section
+from detlab.core.summary import (
+    SUMMARY_ROWS,
+    Case,
+    Summary,
+    arrow_section,
+    list_section,
+    unchecked_section,
+)
 from detlab.core.text import count, listing
 from detlab.io.folders import files_under
 from detlab.judge.paths import Path

@@ -27,10 +27,11 @@ from detlab.checkpoints.documents import (
 )
 from detlab.checkpoints.event_log import LABELS, EventLog, Ignored, content_of, read_log
 from detlab.core.arrays import Array, labels, numbers, table_from_rows, table_of
-from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.comparison import Comparison, Stored, table
 from detlab.core.errors import UsageError
 from detlab.core.source import Source
 from detlab.core.summary import (
+    SUMMARY_ROWS,
     Summary,
     arrow_section,
     diffs_section,

@@ -26,8 +26,9 @@ from detlab.checkpoints.documents import (
 )
 from detlab.checkpoints.engine import counter_rows, engine_state, identity_differences, stream_rows
 from detlab.core.arrays import table_from_rows
-from detlab.core.comparison import SUMMARY_ROWS, Stored, table
+from detlab.core.comparison import Stored, table
 from detlab.core.summary import (
+    SUMMARY_ROWS,
     Summary,
     arrow_section,
     diffs_section,

@@ -9,6 +9,7 @@ import click
 from detlab import kinds
 from detlab.cli.verdict import VERDICT_OPTIONS, deliver
 from detlab.core.kind import Kind, Option
+from detlab.io.workers import head_start
 from detlab.store.folder import is_export
 
 
@@ -50,11 +51,12 @@ def comparing_command(kind: Kind) -> click.Command:
     def callback(inputs: tuple[str, ...], **values: Any) -> int:
         flags = take_flags(values, kind.options)
         saving = {} if is_export(inputs[0]) else kind.verdict_only
-        return deliver(
-            lambda: kinds.call_of(kind, inputs, kind.keywords(flags) | saving).run(),
-            files_read(inputs, flags),
-            **values,
-        )
+        with head_start(kind.worker_module, inputs):
+            return deliver(
+                lambda: kinds.call_of(kind, inputs, kind.keywords(flags) | saving).run(),
+                files_read(inputs, flags),
+                **values,
+            )
 
     inputs = click.Argument(["inputs"], nargs=-1, required=True, metavar=kind.usage)
     params = [inputs, *click_options(kind.options), *VERDICT_OPTIONS]

@@ -1,20 +1,24 @@
 """What every comparing command does with its result: print it, and write it for CI."""
 
+from __future__ import annotations
+
 import errno
 import json
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from detlab.cli.verdict_files import check_targets
-from detlab.core.comparison import MAX_DIFFS, SUMMARY_ROWS, Comparison
 from detlab.core.errors import os_errors
-from detlab.core.summary import Summary
+from detlab.core.summary import MAX_DIFFS, SUMMARY_ROWS, Summary
 from detlab.io.output import write_file
 from detlab.views.terminal import render_text
+
+if TYPE_CHECKING:
+    from detlab.core.comparison import Comparison
 
 JSON_OUT = click.Option(
     ["--json-out"], metavar="FILE", help="Write the result as JSON; - for stdout."

@@ -12,7 +12,7 @@ from detlab.core.arrays import frame
 from detlab.core.errors import UsageError, did_you_mean
 from detlab.core.kind import registry
 from detlab.core.source import PathLike, Source
-from detlab.core.summary import Case, Summary
+from detlab.core.summary import MAX_DIFFS, SUMMARY_ROWS, Case, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,8 +29,6 @@ EXIT_CODES = {
     "INVALID": 2,
     "NOTHING_COMPARED": 2,
 }
-MAX_DIFFS = 10_000
-SUMMARY_ROWS = 8
 
 Owner = TypeVar("Owner", bound="Tabular")
 

@@ -116,6 +116,8 @@ class Kind:
     """For a flag that is not simply a keyword of `compare`."""
     verdict_only: Keywords = field(default_factory=dict)
     """Keywords that save work in its own command, which neither explores nor exports."""
+    worker_module: str | None = None
+    """What worker processes import to read it. Its own command starts them ahead of need."""
     detect: Callable[[Peek], bool] = lambda peek: False
     """Whether an input looks like this kind. The first in the registry to say so has it."""
     implied: Callable[[Sequence[Peek]], Keywords] = lambda peeks: {}

@@ -7,6 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from detlab.core.contrast import as_a_and_b, why_text
 
+MAX_DIFFS = 10_000
+SUMMARY_ROWS = 8
+
 Role = Literal["lead", "diffs", "detail", "unchecked"]
 """Where to look, the first differences, the rest, and what was not checked."""
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from detlab.core.arrays import table_from_rows
-from detlab.core.comparison import SUMMARY_ROWS, table
-from detlab.core.summary import Summary, arrow_section
+from detlab.core.comparison import table
+from detlab.core.summary import SUMMARY_ROWS, Summary, arrow_section
 from detlab.core.text import distinct, listing
 from detlab.hashes.comparison import HashComparison
 from detlab.hashes.verdict import earliest

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from detlab.core.arrays import frame, numbers, table_from_rows, table_of
-from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.comparison import Comparison, Stored, table
 from detlab.core.errors import InputError
 from detlab.core.source import Source
-from detlab.core.summary import Summary
+from detlab.core.summary import SUMMARY_ROWS, Summary
 from detlab.core.text import distinct
 from detlab.hashes import stored as schema
 from detlab.hashes.align import Alignment, matched_channels

@@ -4,21 +4,26 @@ The pools of `concurrent.futures` and loky share one pipe among their workers, a
 if one is killed halfway through sending a result. The former also needs a `__main__` guard.
 """
 
+import importlib
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from detlab.io.heap import fewer_collections, keep_freed_memory
 
 T = TypeVar("T")
+
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+"""As NumPy loads, each such thread spins for a tenth of a second on a core that a worker needs."""
+_ahead: Iterator[subprocess.Popen[bytes]] = iter(())
 
 
 class ProcessPool(ThreadPoolExecutor):
@@ -35,7 +40,7 @@ class ProcessPool(ThreadPoolExecutor):
     def _call(self, task: tuple[Any, ...]) -> Any:
         try:
             if not hasattr(self._own, "process"):
-                self._own.process = _start()
+                self._own.process = next(_ahead, None) or _start()
                 self._processes.append(self._own.process)
                 _widen(self._own.process.stdout)
             _send(self._own.process.stdin, task)
@@ -52,18 +57,37 @@ class ProcessPool(ThreadPoolExecutor):
         for process in self._processes:
             process.kill()
         super().shutdown()
-        for process in self._processes:
-            with suppress(OSError), process:  # closes its pipes, and waits
-                process.kill()  # it may have been starting a moment ago
+        _end(self._processes)  # again, as one may have been starting a moment ago
 
 
-def _start() -> subprocess.Popen[bytes]:
+@contextmanager
+def started_ahead(count: int, module: str) -> Iterator[None]:
+    """Processes that have imported `module` by the time that a pool takes them."""
+    global _ahead
+    _ahead = unused = iter([_start(module) for _ in range(count)])
+    try:
+        if count and _BLAS_THREADS not in os.environ:
+            os.environ[_BLAS_THREADS] = "1"
+            importlib.import_module("numpy")
+            del os.environ[_BLAS_THREADS]
+        yield
+    finally:
+        _end(unused)
+
+
+def _end(processes: Iterable[subprocess.Popen[bytes]]) -> None:
+    for process in processes:
+        with suppress(OSError), process:  # closes its pipes, and waits
+            process.kill()
+
+
+def _start(*modules: str) -> subprocess.Popen[bytes]:
     path = os.pathsep.join([*map(str, sys.path), str(Path(__file__).parents[2])])
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", "from detlab.io.pool import serve; serve()"],
+        [sys.executable, "-P", "-c", "from detlab.io.pool import serve; serve()", *modules],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ | {"PYTHONPATH": path, _BLAS_THREADS: "1"},
         process_group=0,  # Ctrl-C is for the parent, which ends its workers without tracebacks
     )
 
@@ -87,6 +111,8 @@ def serve() -> None:
     """A worker's life, which ends when its parent's does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no process_group
     keep_freed_memory()
+    for module in sys.argv[1:]:
+        importlib.import_module(module)
     tasks, results, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     with suppress(OSError, EOFError, pickle.UnpicklingError):
         while True:

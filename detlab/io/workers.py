@@ -7,12 +7,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from detlab.core.errors import DetlabError
 from detlab.io.heap import keep_freed_memory
-from detlab.io.pool import ProcessPool
+from detlab.io.pool import ProcessPool, started_ahead
 
 T = TypeVar("T")
 
@@ -47,22 +47,18 @@ class Workers(ExitStack):
             head.append(task)
             weight += len(task[0])
             if weight >= _POOL_FROM_BYTES:
-                self._start_processes(_pool_size())
+                self._start_processes()
         every = itertools.chain(head, remaining)
         if self._executor is None or self._executor is IN_THIS_THREAD:
             return itertools.starmap(work, every)
         return self._windowed(self._executor, work, every)
 
-    def _start_processes(self, cores: int) -> None:
-        if cores == 1:
-            self._executor = IN_THIS_THREAD
-            return
-        # With few cores, starting one process fewer counts. Narrow pipes would stall the others.
-        self._helps = sys.platform == "linux" and cores <= _FEW_CORES
-        self._executor = self.enter_context(ProcessPool(cores - self._helps))
-        self._window = 4 * cores
+    def _start_processes(self) -> None:
+        keep_freed_memory()
+        cores, processes = _cores_and_processes()
+        self._executor = self.enter_context(ProcessPool(processes)) if processes else IN_THIS_THREAD
+        self._window, self._helps = 4 * cores, 0 < processes < cores
         if self._helps:
-            keep_freed_memory()
             self.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_SECONDS)
 
@@ -103,9 +99,18 @@ def ordered_map(
         yield from workers.map(work, tasks)
 
 
-def _pool_size() -> int:
+def _cores_and_processes() -> tuple[int, int]:
     allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-    return min(len(allowed) or os.cpu_count() or 1, _MAX_WORKERS)
+    cores = min(len(allowed) or os.cpu_count() or 1, _MAX_WORKERS)
+    # With few cores, starting one process fewer counts. Narrow pipes would stall the others.
+    return cores, cores - (cores <= (_FEW_CORES if sys.platform == "linux" else 1))
+
+
+def head_start(module: str | None, paths: Iterable[str]) -> AbstractContextManager[None]:
+    """Where these files will need workers, they import `module` while this process loads too."""
+    size = sum(map(os.path.getsize, filter(os.path.isfile, paths)))
+    count = _cores_and_processes()[1] if module and size >= _POOL_FROM_BYTES else 0
+    return started_ahead(count, module or "")
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from rapidfuzz.distance import Indel, Levenshtein
 
 from detlab.core.arrays import Array, locate, ranges
 
@@ -80,6 +79,8 @@ def _as_symbols(a: Array, b: Array) -> list[list[int]]:
 
 
 def _exact(a: Array, b: Array) -> Matches:
+    from rapidfuzz.distance import Indel  # here, because workers never need it
+
     return _matches_of(Indel.editops(*_as_symbols(a, b)))
 
 
@@ -90,6 +91,8 @@ def _middle(a: Array, b: Array, rounds: int) -> Matches:
         return _exact(a, b)
     if not rounds:
         return _by_windows(a, b)
+    from rapidfuzz.distance import Levenshtein
+
     symbols = _as_symbols(a, b)
     distance = Levenshtein.distance(*symbols, score_cutoff=_FEW_EDITS, score_hint=32)
     few = distance <= _FEW_EDITS

@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 
 from detlab.core.arrays import table_from_rows
-from detlab.core.comparison import SUMMARY_ROWS, Tabular, table
+from detlab.core.comparison import Tabular, table
 from detlab.core.errors import DetlabError, InputError, UsageError, os_errors
 from detlab.core.source import PathLike
-from detlab.core.summary import Summary, arrow_section, list_section
+from detlab.core.summary import SUMMARY_ROWS, Summary, arrow_section, list_section
 from detlab.core.text import count, listing
 from detlab.store.folder import Export, is_export
 from detlab.store.tallies import TALLIES, Key, Reach, Tally

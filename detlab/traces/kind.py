@@ -72,6 +72,7 @@ TRACE = Kind(
     ],
     adapt=_replay,
     verdict_only={"keep_text": False},
+    worker_module="detlab.traces.read.chunk",
     detect=_is_trace,
     implied=_implied,
     plot="detlab.views.plots.trace:draw",

@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -39,6 +40,8 @@ def workload(options, shape, mb=None):
     if not Path(files[-1]).exists():
         sizes = [f"--mb={mb}", f"--seed={options.seed}"]
         subprocess.run([sys.executable, HERE / "workloads.py", shape, out, *sizes], check=True)
+        if os.name == "posix":
+            os.sync()  # or writing them back would take a core from the first timings
     return files
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor
 import psutil
 import pytest
 
-from detlab.io.pool import ProcessPool
+from detlab.io.pool import ProcessPool, started_ahead
 
 
 class Fatal:
@@ -39,6 +39,15 @@ def test_leaving_the_pool_ends_a_busy_worker():
         worker = psutil.Process(pool.submit(os.getpid).result())
         pool.submit(time.sleep, 9999)
     assert not worker.is_running()
+
+
+def test_a_pool_takes_workers_that_were_started_ahead_and_the_rest_are_ended():
+    before = set(psutil.Process().children())
+    with started_ahead(2, "wave"):
+        ahead = set(psutil.Process().children()) - before
+        with ProcessPool(1) as pool:
+            assert pool.submit(eval, "'wave' in __import__('sys').modules").result()
+    assert len(ahead) == 2 and not any(worker.is_running() for worker in ahead)
 
 
 def test_a_module_in_the_working_folder_is_not_run(tmp_path, monkeypatch):

@@ -177,7 +177,7 @@ def test_a_notebook_starts_workers_and_shows_a_progress_bar(large):
 
 
 @posix
-@pytest.mark.skipif(workers._pool_size() < 2, reason="one core starts no workers")
+@pytest.mark.skipif(not workers._cores_and_processes()[1], reason="one core starts no workers")
 @pytest.mark.parametrize(
     ("victim", "code", "fragment"),
     [("worker", 2, "worker process died"), ("group", 130, "interrupted")],

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from detlab.core.arrays import table_from_rows, table_of, union
-from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.comparison import Comparison, Stored, table
 from detlab.core.errors import UsageError
 from detlab.core.source import Source
-from detlab.core.summary import Case, Summary
+from detlab.core.summary import SUMMARY_ROWS, Case, Summary
 from detlab.explain.findings import Finding
 from detlab.explain.forms import finding_json, findings_columns, restored_findings, stored_findings
 from detlab.judge.tolerance import Overrides, Tolerance

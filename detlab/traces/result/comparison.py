@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from detlab.core.arrays import Array, frame
-from detlab.core.comparison import SUMMARY_ROWS, Comparison, Stored, table
+from detlab.core.comparison import Comparison, Stored, table
 from detlab.core.errors import UsageError, did_you_mean
 from detlab.core.source import Source
-from detlab.core.summary import Case, Summary
+from detlab.core.summary import SUMMARY_ROWS, Case, Summary
 from detlab.explain.findings import Finder, Finding
 from detlab.explain.forms import finding_json
 from detlab.explain.opened import Opened

@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from detlab.core.comparison import SUMMARY_ROWS, Tabular, table
-from detlab.core.summary import Summary, table_section
+from detlab.core.comparison import Tabular, table
+from detlab.core.summary import SUMMARY_ROWS, Summary, table_section
 from detlab.core.text import count
 from detlab.traces.read.evidence import Evidence
 from detlab.traces.result import tables
