@@ -246,6 +246,56 @@ def test_lines_of_random_words_keep_their_labels_and_their_quotes(compare):
     assert not compare(a, a.replace(" ok", "  ok", 1)).ok
 
 
+NOTES = 'tick,note,x\n0,"plain",1\n1,"first\n\n  a, ""b""\nlast",2\n2,"",3\n'
+
+
+@pytest.mark.parametrize(
+    "edit", [("first\n\n", "first\n"), ("\n\n", "\n \n"), ("a, ", "a,  "), ("first", "first ")]
+)
+@pytest.mark.parametrize("separator", ",;\t")
+def test_blank_lines_and_padding_count_inside_a_quoted_cell(compare, edit, separator):
+    a, b = (text.replace(",", separator) for text in (NOTES, NOTES.replace(*edit)))
+    onset = compare(a, b).onset
+    assert (onset["tick"], onset["line_a"], onset["field"]) == (1, 3, "note")
+
+
+def test_a_cell_that_spans_lines_is_one_value(compare, files):
+    assert compare(NOTES, NOTES.replace("\n", "\r\n").replace("x\r\n", "x\r\n\r\n")).ok
+    assert compare(NOTES, NOTES.replace('"",3', '"",4')).onset["line_a"] == 7
+    (path,) = files('tick,note\n0,"a\n\nb"\n1,c\n')
+    assert dl.compare(path, {"tick": [0, 1], "note": ["a\n\nb", "c"]}).ok
+    assert not dl.compare(path, {"tick": [0, 1], "note": ["a\nb", "c"]}).ok
+
+
+def test_a_stray_quote_joins_no_lines(compare):
+    a = 'tick,size,x\n0,5",1\n1,"cut\n2,"whole",3\n3,7",4\n'
+    assert compare(a, a.replace('",3', '",9')).onset["line_a"] == 4
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[{wall}] tick {tick} lap {lap}",
+        "{wall} tick {tick} | {lap}",
+        "{wall} tick {tick}\n lap {lap}",
+    ],
+)
+def test_ignoring_the_timestamp_hides_no_other_time(compare, line):
+    a, b = (
+        "".join(
+            line.format(
+                wall=f"{hour}:15:{t:02}.241", tick=t, lap=f"00:{t:02}.{300 + late * (t == 20)}"
+            )
+            + "\n"
+            for t in range(30)
+        )
+        for hour, late in ((20, 0), (21, 1))
+    )
+    found = compare(a, b).to_dict()
+    assert [aside["flags"] for aside in found["set_aside"]] == [["--ignore", "timestamp"]]
+    assert found["onset"]["tick"] == compare(a, b, ignore="timestamp").onset["tick"] == 20
+
+
 def test_a_comma_is_decimal_only_against_a_table_with_points(compare):
     assert compare(TABLE, TABLE.replace(",", ";").replace(".", ",")).ok
     assert not compare("tick;cell\n0;3,10\n", "tick;cell\n0;3,1\n").ok

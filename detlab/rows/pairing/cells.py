@@ -17,6 +17,7 @@ from detlab.judge.paths import Path
 from detlab.rows.columns import matching, picked, values_of
 from detlab.rows.read.forms import INDENTATION, LAYOUT, Fields, Form, Token
 from detlab.rows.read.layout import UNNAMED
+from detlab.rows.read.lines import LINE_BREAK
 from detlab.rows.read.words import Words
 
 _ABSENT = -1
@@ -162,7 +163,7 @@ def _without_respelled(found: Unequal, json_a: Array, json_b: Array) -> Unequal:
     for cell in np.flatnonzero(escaped & ~same).tolist():
         with suppress(ValueError, TypeError, AttributeError):
             x, y = (
-                json.loads(own[cell].as_py()) if is_json[cell] else own[cell].as_py().decode()
+                json.loads(own[cell].as_py()) if is_json[cell] else _cell_text(own[cell].as_py())
                 for own, is_json in ((found.a, json_a), (found.b, json_b))
             )
             same[cell] = x == y
@@ -171,6 +172,10 @@ def _without_respelled(found: Unequal, json_a: Array, json_b: Array) -> Unequal:
     kept = np.flatnonzero(~same)
     columns = found.line[kept], found.field[kept], picked(a, kept), picked(b, kept)
     return Unequal(*columns, found.in_table[kept], found.agreed)
+
+
+def _cell_text(cell: bytes) -> str:
+    return cell.decode().replace(LINE_BREAK, "\n")
 
 
 def _same_flags(values: pa.Array, cells: pa.Array, chosen: Array) -> Array:

@@ -166,7 +166,7 @@ def text_form(skeleton: str, fields: Fields, layout: Layout) -> Form:
         SIDE if w in layout.side_words else name for w, name in zip(words, labels, strict=True)
     ]
     totals = Counter(name for name, word in zip(labels, words, strict=True) if word in _MARKS)
-    places = {name: count() for name, total in totals.items() if total > 1 and name != TIMESTAMP}
+    places = {name: count() for name, n in totals.items() if n > 1 and not is_stamp(name)}
     tokens = []
     for match, name in zip(found, labels, strict=True):
         if (word := match[0]) in _MARKS:
@@ -184,6 +184,11 @@ def text_form(skeleton: str, fields: Fields, layout: Layout) -> Form:
     return Form(tokens, "text", indent, telling)
 
 
+def is_stamp(name: str) -> bool:
+    """Whether a text log's field is the date and time of day that `_labels` has named."""
+    return name.endswith(TIMESTAMP)
+
+
 def _covered(regex: re.Pattern[str], text: str) -> set[int]:
     return {place for match in regex.finditer(text) for place in range(*match.span())}
 
@@ -192,6 +197,7 @@ def _labels(words: Sequence[str], stamped: Sequence[bool]) -> list[str]:
     """A value is named by the fixed word before it, and a fixed word by a label right before it."""
     names: list[str] = []
     label, values, position = "", 0, 0
+    stamp, stamp_position = "", -1
     bare = [*(word for word in words if word not in "\"'" and word.strip()), "", ""]
     at = -1
     for word, in_stamp in zip(words, stamped, strict=True):
@@ -206,8 +212,13 @@ def _labels(words: Sequence[str], stamped: Sequence[bool]) -> list[str]:
             continue
         position += 1
         if in_stamp:
-            names.append(label if assigned else TIMESTAMP)
-            label = ""
+            # Ignoring the log's own time must not hide another, such as that of a lap.
+            if assigned or (bare[at - 1].isalpha() and bare[at - 1].islower()):
+                stamp = f"{label if assigned else bare[at - 1]} {TIMESTAMP}"
+            elif position != stamp_position + 1 or not stamp:
+                stamp = f"word{position} {TIMESTAMP}" if TIMESTAMP in names else TIMESTAMP
+            names.append(label if assigned else stamp)
+            label, stamp_position = "", position
         elif is_value:
             after, then = bare[at + 1], bare[at + 2]
             # As in `8 entries` or `took 3 ms`.

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from detlab.core.arrays import Array, run_starts
 from detlab.rows.columns import matching, mixed
 from detlab.rows.read.clock import NO_TICK, SPELLINGS, Clock, Trend, bare
-from detlab.rows.read.forms import TIMESTAMP, Form
+from detlab.rows.read.forms import Form, is_stamp
 from detlab.rows.read.run import Run
 from detlab.rows.read.words import Words
 
@@ -121,7 +121,7 @@ def _counts_evenly(run: Run, clock: Clock, is_first: bool) -> bool:
 
 
 def _leading(form: Form, names: Sequence[str]) -> list[int]:
-    return [field for field in form.slots.tolist() if names[field] != TIMESTAMP][:2]
+    return [field for field in form.slots.tolist() if not is_stamp(names[field])][:2]
 
 
 def _may_be_wall_clock(clock: Clock, ticks: Array) -> bool:
@@ -169,7 +169,7 @@ def _candidates(runs: Sequence[Run], wanted: Wanted, named: bool) -> Iterator[tu
             is_thing = _is_identifier(names[field]) or _REGISTER.fullmatch(names[field])
             if not is_early or is_thing or runs[0].origin == "trace":
                 continue
-        if not wanted(field) or (names[field] == TIMESTAMP and runs[0].layout.style == "text"):
+        if not wanted(field) or (is_stamp(names[field]) and runs[0].layout.style == "text"):
             continue
         # A label may mean something else in a few lines, such as `stopped at frame 900`.
         lines = Counter[str]()
@@ -253,7 +253,7 @@ def sort_fields(runs: Sequence[Run], wanted: Wanted) -> tuple[list[int], list[in
         name, places = runs[0].fields.names[field], [words.places(field) for words in heads]
         a, b = (words.hashes(own[own >= 0]) for words, own in zip(heads, places, strict=True))
         is_usual = min(len(a), len(b)) >= 3 or 2 * max(len(a), len(b)) > len(ticks)
-        if name == TIMESTAMP or (is_usual and not np.isin(a, b).any()):
+        if is_stamp(name) or (is_usual and not np.isin(a, b).any()):
             unshared.append(field)
         elif (
             len(a)

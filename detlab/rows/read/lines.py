@@ -26,6 +26,11 @@ _BATCH_ROWS = 1 << 16
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 _TICK_IN_NAME = re.compile(r"(?:^|(?:tick|frame|turn|step)\W?_?)([0-9]+)", re.IGNORECASE)
 _CONTROL = re.compile(rb"[\0-\6\x0e-\x19]")
+_CELL = rb"""(?: *+"(?:[^"]++|"")*+" *+(?=[,;\t|\r\n])|[^,;\t|\n]*+)"""
+_ROW = re.compile(rb"(?!#)%s(?:[,;\t|]%s)*+" % (_CELL, _CELL))
+_LINE_END = re.compile(rb"\r?\n")
+LINE_BREAK = "\N{SYMBOL FOR LINE FEED}"
+"""Stands for a line end inside a quoted cell."""
 _NEWLINE, _ESCAPE, _SPACE = 10, 27, 32
 # The bytes that a form puts in place of values are spelled as Unicode's pictures of them.
 _RESERVED = {bytes([code]): chr(0x2400 + code).encode() for code in (0, 1)}
@@ -107,10 +112,11 @@ def read_lines(source: Source) -> Lines:
         if b"\n" not in text[:-1]:
             text = text.replace(b"\r", b"\n")
         offsets, _ = _line_offsets(data := np.frombuffer(text, np.uint8))
-    if len(data) > MAX_LINE_BYTES and (sizes := np.diff(offsets)).max() > MAX_LINE_BYTES:
-        line, limit = sizes.argmax() + 1, MAX_LINE_BYTES >> 20
+    lines = _with_whole_cells(Lines(data, offsets))
+    if len(data) > MAX_LINE_BYTES and (sizes := np.diff(lines.offsets)).max() > MAX_LINE_BYTES:
+        line, limit = lines.numbers(sizes.argmax()), MAX_LINE_BYTES >> 20
         raise InputError(f"{source.name} line {line} is over the limit of {limit} MiB for a row")
-    return _without_blanks(Lines(data, offsets))
+    return _without_blanks(lines)
 
 
 def _bytes_of(pieces: Iterator[Chunk]) -> Array:
@@ -135,6 +141,37 @@ def _line_offsets(data: Array) -> tuple[Array, bool]:
         ends.append(controls)
     offsets = np.concatenate(ends)
     return offsets, is_plain and len(offsets) > 2
+
+
+def _with_whole_cells(lines: Lines) -> Lines:
+    """Joins the lines of each quoted cell, in which blank lines and padding count."""
+    pieces, done, inner = [], 0, []
+    for row in _with_open_quote(lines).tolist():
+        start = int(lines.offsets[row])
+        if start >= done and (found := _ROW.match(lines.data.data, start)):
+            *texts, last = _LINE_END.split(found[0])
+            if texts:
+                pieces += [lines.data[done:start].data, LINE_BREAK.encode().join([*texts, last])]
+                inner += range(row + 1, row + len(texts) + 1)
+                done = found.end()
+    if not inner:
+        return lines
+    data = np.frombuffer(b"".join([*pieces, lines.data[done:].data]), np.uint8)
+    return Lines(data, _line_offsets(data)[0], np.delete(np.arange(len(lines)), inner) + 1)
+
+
+def _with_open_quote(lines: Lines) -> Array:
+    """The rows that have an odd number of quotes."""
+    found, size = [np.empty(0, np.intp)], lines.rows_in(_PIECE_BYTES)
+    for start in range(0, len(lines), size):
+        bounds = lines.offsets[start : start + size + 1]
+        piece = lines.data[bounds[0] : bounds[-1]]
+        if (is_quote := piece == ord('"')).any():
+            quotes = np.flatnonzero(is_quote)
+            found.append(
+                np.flatnonzero(np.diff(quotes.searchsorted(bounds - bounds[0])) % 2) + start
+            )
+    return np.concatenate(found)
 
 
 def _without_blanks(lines: Lines) -> Lines:

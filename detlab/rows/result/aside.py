@@ -12,7 +12,7 @@ from detlab.judge.pairing import ALONE
 from detlab.judge.paths import listed_patterns
 from detlab.judge.types import is_float
 from detlab.rows.columns import matching, picked
-from detlab.rows.read.forms import INDENTATION, LAYOUT, PUNCTUATION, WHOLE_ROW
+from detlab.rows.read.forms import INDENTATION, LAYOUT, PUNCTUATION, TIMESTAMP, WHOLE_ROW
 from detlab.rows.read.guess import name_words
 from detlab.rows.result.evidence import Extent
 
@@ -120,11 +120,13 @@ class Noise:
         words, first = " ".join(name_words(name)), int(self.pairs.row[cells[0]])
         if _SIMULATED.search(words) or (clock and clock.field == name):
             return False
-        if self._all_match(cells, _TIME):
+        is_time = self._all_match(cells, _TIME)
+        if is_time and (name == TIMESTAMP or self.evidence.a.layout.style != "text"):
             return True
         # A clock differs before it has agreed for long, and state does not.
         if (
-            _PROBABLY.search(words)
+            is_time
+            or _PROBABLY.search(words)
             or self._all_match(cells, _DURATION)
             or (words == "took" and is_float(self.pairs.kind[cells]).all())
         ):
