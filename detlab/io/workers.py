@@ -32,8 +32,10 @@ _PROGRESS_AFTER_SECONDS = 1.0
 class Workers(ExitStack):
     """Runs tasks on a given executor, or else on processes that start once they are worth it."""
 
-    def __init__(self, executor: Executor | None = None) -> None:
+    def __init__(self, executor: Executor | None = None, from_bytes: int = 0) -> None:
+        """`from_bytes` is for work so slow that processes pay on less input than usual."""
         super().__init__()
+        self._from_bytes = from_bytes or _POOL_FROM_BYTES
         self._executor, self._window = executor, _CLUSTER_WINDOW
         self._helps = False
 
@@ -46,7 +48,7 @@ class Workers(ExitStack):
         while self._executor is None and (task := next(remaining, None)):
             head.append(task)
             weight += len(task[0])
-            if weight >= _POOL_FROM_BYTES:
+            if weight >= self._from_bytes:
                 self._start_processes()
         every = itertools.chain(head, remaining)
         if self._executor is None or self._executor is IN_THIS_THREAD:

@@ -16,6 +16,7 @@ MAX_DEPTH = 200
 REFUSALS = (msgspec.DecodeError, UnicodeError, RecursionError)
 """What msgspec raises on text that it does not take."""
 
+_decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 _decode_level = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str | int | float | bool | None)
 
 
@@ -52,8 +53,18 @@ def _parser(unique_keys: bool, finite: bool) -> json.JSONDecoder:
 
 
 def parse_json(text: bytes | Raw, *, unique_keys: bool = False, finite: bool = False) -> Any:
-    """The standard parser, which unlike msgspec accepts lone surrogates."""
-    decoded = bytes(text).decode("utf-8", "surrogatepass")
+    """What msgspec refuses goes to the standard parser, which accepts lone surrogates."""
+    text = bytes(text)
+    try:
+        value = _decode(text)
+        # A repeated key loses a colon when it is written out again. An escape may spell one.
+        if not unique_keys or (
+            _encode(value).count(b":") == text.count(b":") and b"\\u003" not in text
+        ):
+            return value
+    except REFUSALS:
+        pass
+    decoded = text.decode("utf-8", "surrogatepass")
     try:
         return _parser(unique_keys, finite).decode(decoded)
     except RecursionError:

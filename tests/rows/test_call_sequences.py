@@ -3,6 +3,9 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from values import values
 
 import detlab as dl
 
@@ -94,6 +97,28 @@ def test_threads_are_compared_one_by_one_whatever_their_numbers(compare):
     onset = compare(a, thread("Audio", 8, 5) + thread("Sim", 9)).onset
     assert (onset["line_a"], onset["line_b"], onset["field"]) == (7, 4, "ret")
     assert not compare(a, thread("Audio", 8) + thread("Sim", 8)).ok
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(values(), values(), st.sampled_from([1, 1, 2])), min_size=1, max_size=6))
+def test_parts_that_are_spelled_at_once_give_the_same_rows(compare, monkeypatch, drawn):
+    a, b = ([call(thread=own[2], args=[own[side]], ret=own[0]) for own in drawn] for side in (0, 1))
+    whole = compare(a, b)
+    with monkeypatch.context() as patch:
+        # None of the parts knows the types that another has met.
+        patch.setattr("detlab.rows.read.calls.CHUNK_BYTES", 1)
+        in_parts = compare(a, b)
+    assert [run.lines.data.tobytes() for run in in_parts.evidence.inputs.runs] == [
+        run.lines.data.tobytes() for run in whole.evidence.inputs.runs
+    ]
+
+
+def test_a_line_that_is_no_call_is_compared_as_it_is(tmp_path):
+    for name, stray in (("a", "lost 1"), ("b", "lost 2")):
+        lines = [json.dumps(call(thread=thread)) for thread in (1, 2, 1)]
+        (tmp_path / name).write_text("\n".join([*lines[:2], stray, lines[2]]))
+    onset = dl.compare_rows(tmp_path / "a", tmp_path / "b").onset
+    assert (onset["line_a"], onset["a"], onset["b"]) == (3, "1", "2")
 
 
 def test_a_golden_log_and_its_answers_are_a_replay(tmp_path):

@@ -22,7 +22,7 @@ R = TypeVar("R", Call, Answer)
 REPEATED_ID = "call_id: an earlier record has the same"
 _MOST_EXTRA_KEYS = 16
 _HOOK = re.compile(rb'"hook"\s*:\s*("(?:[^"\\]|\\.)*")')
-_decode_any, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder().encode
 
 
 def split_lines(data: bytes) -> list[bytes]:
@@ -79,7 +79,7 @@ class LineReader(Generic[R]):
                 again, colons = _encode(record), line.count(b":")
                 verbatim = record.diff or self._extra_keys or (b"j" in again and b'"json"' in again)
                 if escaped_colons or verbatim or again.count(b":") != colons:
-                    _check_whole(line)
+                    parse_record(line)  # sees a repeated key or a huge number in any part
                 if unusual:
                     record = self._usual(index, record)
             except REFUSALS:
@@ -130,14 +130,6 @@ class LineReader(Generic[R]):
         extra = {key for key in converter.unknown if key in raw and key.isidentifier()}
         self._extra_keys = tuple(sorted(extra.union(self._extra_keys))[:_MOST_EXTRA_KEYS])
         return record
-
-
-def _check_whole(line: bytes) -> None:
-    """Refuses a repeated key or an oversized number, also in the parts that stay undecoded."""
-    with suppress(*REFUSALS):
-        if _encode(_decode_any(line)).count(b":") == line.count(b":") and b"\\u003" not in line:
-            return
-    parse_record(line)
 
 
 def hook_named_in(line: bytes) -> str:
