@@ -4,7 +4,7 @@ import itertools
 import json
 import pkgutil
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
@@ -29,6 +29,8 @@ from detlab.store.folder import (
 )
 
 _STATE = "evidence/state.json"
+_THREADS = 2
+"""For digests and for the evidence. The calling thread builds the public tables meanwhile."""
 _REPEATED_COLUMNS = {"log", "hook", "path", "field", "why", "type", "mode", "state", "kind"}
 _ORDERED_COLUMNS = {"call_id", "tick"}
 """Statistics let a query skip parts of these. On other columns they only slow the writing."""
@@ -36,7 +38,7 @@ _ORDERED_COLUMNS = {"call_id", "tick"}
 Result = TypeVar("Result", bound=Comparison)
 
 
-def _write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
+def _write_parquet(path: Path, pieces: Iterable[pa.Table]) -> Path:
     remaining = iter(pieces)
     first = next(remaining)
     # Dictionaries pay for repeated names and waste time on everything else.
@@ -56,25 +58,32 @@ def _write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
     with pq.ParquetWriter(path, first.schema, **options) as writer:
         for piece in itertools.chain([first], remaining):
             writer.write_table(piece)
+    return path
+
+
+def _write_and_seal(path: Path, table: pa.Table) -> StoredFile:
+    return seal(_write_parquet(path, [table]))
 
 
 def export(comparison: Comparison, target: PathLike, *, public: bool = True) -> Path:
     """Without `public`, only what `load` needs is written."""
     with ExitStack() as stack:
-        digesting = stack.enter_context(ThreadPoolExecutor(1))
-        sources = [digesting.submit(source.describe) for source in comparison.sources]
+        aside = stack.enter_context(ThreadPoolExecutor(_THREADS))
+        sources = [aside.submit(source.describe) for source in comparison.sources]
         stored = comparison.stored()
         tables = {f"{name}.parquet": name for name in comparison.table_names() if public}
         evidence = {f"evidence/{name}.parquet": found for name, found in stored.tables.items()}
         draft = stack.enter_context(drafting(target, [*tables, *evidence, _STATE]))
-        stack.callback(digesting.shutdown, cancel_futures=True)  # before the draft is removed
-        files: dict[str, Future[StoredFile]] = {}
-        for file in (*evidence, *tables):
-            pieces = comparison.table_pieces(tables[file]) if file in tables else [evidence[file]]
-            _write_parquet(draft / file, pieces)
-            files[file] = digesting.submit(seal, draft / file)
+        stack.callback(aside.shutdown, cancel_futures=True)  # before the draft is removed
+        files = {
+            file: aside.submit(_write_and_seal, draft / file, table)
+            for file, table in evidence.items()
+        }
+        for file, name in tables.items():
+            written = _write_parquet(draft / file, comparison.table_pieces(name))
+            files[file] = aside.submit(seal, written)
         (draft / _STATE).write_text(json.dumps(stored.state))
-        files[_STATE] = digesting.submit(seal, draft / _STATE)
+        files[_STATE] = aside.submit(seal, draft / _STATE)
         manifest = Manifest(
             FORMAT,
             __version__,
@@ -105,14 +114,15 @@ def load(folder: PathLike) -> Comparison:
     found = Export(folder)
     manifest = found.manifest
     kind: type[Comparison] = pkgutil.resolve_name(found.kind.result)
-    paths = {name: found.checked(name) for name in (_STATE, *manifest.files)}
+    names = list(dict.fromkeys([_STATE, *manifest.files]))
+    evidence = [name for name in names[1:] if name.startswith("evidence/")]
+    with ThreadPoolExecutor(_THREADS) as threads:
+        paths = dict(zip(names, threads.map(found.checked, names), strict=True))
     sources = [Source(s.name, s.size, s.sha256) for s in manifest.sources]
     try:
-        tables = {
-            path.stem: read_parquet(path)
-            for name, path in paths.items()
-            if name.startswith("evidence/") and name != _STATE
-        }
+        with ThreadPoolExecutor(_THREADS) as threads:
+            reading = {paths[n].stem: threads.submit(read_parquet, paths[n]) for n in evidence}
+        tables = {name: table.result() for name, table in reading.items()}
         stored = Stored(json.loads(paths[_STATE].read_bytes()), tables)
         for version in range(manifest.format, FORMAT):
             if migrate := kind.migrations.get(version):

@@ -18,7 +18,7 @@ import detlab as dl
 from detlab import record
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from logs import call, i32, meta, struct, tv, write
+from logs import call, guarded, i32, meta, struct, tv, write
 
 SCRATCH = Path(tempfile.mkdtemp(prefix="detlab-bench-"))
 
@@ -200,6 +200,19 @@ def trace_shapes(options):
             dl.compare_trace(log)
 
 
+def layouts(options):
+    hit = guarded((4, 4), guard="S0")
+    log = write(SCRATCH / "guarded.jsonl", call(0, i32(1), coverage=hit))
+    members = "".join(f"int n{i}; float f{i}[3]; void *p{i}; " for i in range(8))
+    for size in (5, 1_000, 10_000):
+        header = SCRATCH / "game.h"
+        header.write_text("".join(f"struct S{n} {{ {members}}};\n" for n in range(size)))
+        with timed(f"a header of {size:,} structs: API"):
+            assert "f0" in repr(dl.compare_trace(log, layout=header))
+        with timed("  command"):
+            whole_process("-m", "detlab", "trace", log, "--layout", header)
+
+
 def recorder(options):
     def step(state, amount):
         state[0] = amount
@@ -226,6 +239,6 @@ if __name__ == "__main__":
 
     parts = outputs, tolerance, history, event_logs, snapshots, hash_shapes, trace_shapes
     try:
-        run_parts(arguments(__doc__, 500), *parts, recorder)
+        run_parts(arguments(__doc__, 500), *parts, layouts, recorder)
     finally:
         shutil.rmtree(SCRATCH)

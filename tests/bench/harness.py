@@ -42,6 +42,10 @@ def workload(options, shape, mb=None):
         subprocess.run([sys.executable, HERE / "workloads.py", shape, out, *sizes], check=True)
         if os.name == "posix":
             os.sync()  # or writing them back would take a core from the first timings
+    for file in files:
+        with open(file, "rb") as stream:
+            while stream.read(1 << 20):  # into the page cache
+                pass
     return files
 
 

@@ -7,7 +7,6 @@ Each figure is one run. The API's steps follow each other in one fresh process, 
 import json
 import random
 import resource
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -108,8 +107,6 @@ def main(options):
             ):
                 continue
             files = files_of(options, mb := usual * factor * options.mb / 100)
-            for path in files:  # into the page cache
-                subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
             whole = whole_process("-m", "detlab", *command, *files)[0]
             api = fresh(imports, f"interfaces.through_the_api({function!r}, {files!r})")[1]
             figures = (f"{figure:8.2f}" for figure in [whole, *api[0], *api[1]])

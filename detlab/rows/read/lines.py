@@ -161,12 +161,12 @@ def _with_whole_cells(lines: Lines) -> Lines:
 
 
 def _with_open_quote(lines: Lines) -> Array:
-    """The rows that have an odd number of quotes."""
+    """The rows that have an odd number of quotes, other than among JSON objects."""
     found, size = [np.empty(0, np.intp)], lines.rows_in(_PIECE_BYTES)
     for start in range(0, len(lines), size):
         bounds = lines.offsets[start : start + size + 1]
         piece = lines.data[bounds[0] : bounds[-1]]
-        if (is_quote := piece == ord('"')).any():
+        if piece[0] != ord("{") and (is_quote := piece == ord('"')).any():
             quotes = np.flatnonzero(is_quote)
             found.append(
                 np.flatnonzero(np.diff(quotes.searchsorted(bounds - bounds[0])) % 2) + start

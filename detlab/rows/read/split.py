@@ -203,10 +203,12 @@ def split_json(lines: Lines) -> Spans:
     after = closes.copy()
     _trim(data, after, np.full(len(after), len(data) - 1), 1)
     is_value = data[after] != _COLON
-    starts, stops = _runs(np.frombuffer(text.translate(_IS_BARE), bool))
-    outside = np.searchsorted(quotes, starts) % 2 == 0
+    # The words inside strings are far more than the values, so they are blanked first.
+    bounds = np.diff(quotes, prepend=0, append=len(data))
+    outside = np.repeat(np.arange(len(bounds)) % 2 == 0, bounds)
+    starts, stops = _runs(outside & np.frombuffer(text.translate(_IS_BARE), bool))
     starts, stops = (
-        np.sort(np.append(bare[outside], string[is_value]), kind="stable")
+        np.sort(np.append(bare, string[is_value]), kind="stable")
         for bare, string in ((starts, opens), (stops, closes))
     )
     return Spans(starts, stops)

@@ -84,7 +84,8 @@ def stored(extent: Extent, options: Options) -> Stored:
 
 
 def _column(table: pa.Table, name: str) -> pa.Array:
-    return pa.concat_arrays(table[name].chunks or [pa.nulls(0, table[name].type)])
+    chunks = table[name].chunks or [pa.nulls(0, table[name].type)]
+    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)  # which always copies
 
 
 def _run(
