@@ -328,6 +328,36 @@ def report_that_names_the_last_frame(b, sim, wall):
         yield f"{HERE * (frame == 14)}CRC after objects for frame {frame} is 0x{crc:08X}"
 
 
+def _pointers_among_nulls(spelling, heap):
+    def lines(b, sim, wall):
+        for tick in range(50):
+            for unit in range(3):
+                target = (heap + b * 0x131000 + unit * 0x58) * (sim.random() < 0.6)
+                hp = 100 - tick + (b and tick >= 30)
+                here = HERE * ((tick, unit) == (30, 0))
+                yield f"{here}tick {tick} unit={unit} target={spelling % target} hp={hp}"
+
+    return lines, {"tick": 30, "change": "changed", "field": "hp"}
+
+
+SHAPES["pointers_of_32_bits"] = _pointers_among_nulls("0x%08x", 0xA40008)
+SHAPES["pointers_of_win32"] = _pointers_among_nulls("%08X", 0xA40008)
+SHAPES["pointers_of_win64"] = _pointers_among_nulls("%016X", 0x1F3A4B20008)
+
+
+@shape(tick=10, change="changed", field="momentum")
+def aligned_state_that_has_agreed(b, sim, wall):
+    for tick in range(30):
+        momentum = (tick > 4) * (0x1A004 + 4 * tick + 8 * (b and tick >= 10))
+        yield f"{HERE * (tick == 10)}tick {tick} momentum=0x{momentum:08x}"
+
+
+@shape(tick=5, change="changed", field="angle")
+def round_angles_after_zeros(b, sim, wall):
+    for tick in range(30):
+        yield f"{HERE * (tick == 5)}tick {tick} angle=0x{(tick > 4) * (1 + b) << 30:08x}"
+
+
 @shape(tick=340, change="changed", field="Temp")
 def two_solver_runs_in_much_text(b, sim, wall):
     yield from (f"set option{i} on" for i in range(60))

@@ -208,9 +208,9 @@ def layouts(options):
         header = SCRATCH / "game.h"
         header.write_text("".join(f"struct S{n} {{ {members}}};\n" for n in range(size)))
         with timed(f"a header of {size:,} structs: API"):
-            assert "f0" in repr(dl.compare_trace(log, layout=header))
+            assert "f0" in repr(dl.compare_trace(log, layout=header, abi="win32"))
         with timed("  command"):
-            whole_process("-m", "detlab", "trace", log, "--layout", header)
+            whole_process("-m", "detlab", "trace", log, "--layout", header, "--abi", "win32")
 
 
 def recorder(options):

@@ -296,6 +296,15 @@ def test_ignoring_the_timestamp_hides_no_other_time(compare, line):
     assert found["onset"]["tick"] == compare(a, b, ignore="timestamp").onset["tick"] == 20
 
 
+def test_a_pointer_that_is_null_on_one_side_is_not_advised_away(compare):
+    def log(heap, lost):
+        targets = ((heap + 8 * t) * (t % 3 > 0 and t != lost) for t in range(40))
+        return "".join(f"tick {t} target=0x{target:08x}\n" for t, target in enumerate(targets))
+
+    assert compare(log(0xA40008, None), log(0xB70008, None)).to_dict()["set_aside"]
+    assert not compare(log(0xA40008, None), log(0xB70008, 31)).to_dict()["set_aside"]
+
+
 def test_a_comma_is_decimal_only_against_a_table_with_points(compare):
     assert compare(TABLE, TABLE.replace(",", ";").replace(".", ",")).ok
     assert not compare("tick;cell\n0;3,10\n", "tick;cell\n0;3,1\n").ok

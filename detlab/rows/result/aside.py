@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from detlab.core.arrays import Array, grouped, run_starts
 from detlab.core.text import quoted
 from detlab.judge.pairing import ALONE
 from detlab.judge.paths import listed_patterns
-from detlab.judge.types import is_float
+from detlab.judge.types import is_float, is_number
 from detlab.rows.columns import matching, picked
 from detlab.rows.read.forms import INDENTATION, LAYOUT, PUNCTUATION, TIMESTAMP, WHOLE_ROW
 from detlab.rows.read.guess import name_words
@@ -29,6 +30,9 @@ _DURATION = r'"?[0-9.]+[mun]?s"?'
 _UNIX_TIME = r"[12][0-9]{9}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?"
 _ADDRESS = r'(?i)"?(?:0x(?:0000)?|0000)(?:5[56]|7f)[0-9a-f]{10}"?'
 """Where a 64-bit process has its heap, stack and libraries."""
+_ALIGNED = r'(?i)"?(?:0x)?(?:0000[0-9a-f]{4})?[0-9a-f]{7}[048c]"?'
+_HIGH_BITS, _LOW_BITS = r'(?i).*[1-9a-f][0-9a-f]{4,}"?', r'(?i).*[1-9a-f][0-9a-f]{0,3}"?'
+_NULL = re.compile(rb'"?(?:0[xX])?0+"?')
 _THREAD = re.compile(r"\b(?:thread|worker|goroutine|process|[tp]id)(?: id| name)?$")
 _THREAD_NAME = r"(?i).*(?:thread|worker)\W*[0-9]+\W*"
 _WORDING = {
@@ -93,10 +97,11 @@ class Noise:
             return "thread"
         if name in (PUNCTUATION, INDENTATION, LAYOUT):
             return None
-        if field in self._tolerated or self.extent.has_agreeing(field):
+        is_pointer = self._is_pointer(field, cells)
+        if field in self._tolerated or (not is_pointer and self.extent.has_agreeing(field)):
             return None
         if len(run_starts(rows)) >= _FEWEST_PAIRS:
-            return "always"
+            return "address" if is_pointer else "always"
         self.undecided.add(field)
         return None
 
@@ -105,6 +110,19 @@ class Noise:
         return all(
             matching(picked(side, own), regex).all() for own in (cells[:8], cells) for side in sides
         )
+
+    def _is_pointer(self, field: int, cells: Array) -> bool:
+        """Other addresses look like any hex, but they are aligned, and agree only when null.
+
+        Angles and the bits of floats can be aligned too, when they are round.
+        """
+        tests = (cells, _ALIGNED), (cells, _HIGH_BITS), (cells[:8], _LOW_BITS)
+        if is_number(self.pairs.kind[cells[:8]]).all() or not all(starmap(self._all_match, tests)):
+            return False
+        rows = self.pairs.row[cells]
+        rows = rows[rows < _ROWS_SEEN]
+        values = self._values(field, int(rows.max(initial=-1)) + 1)
+        return 0 < len(rows) == sum(not _NULL.fullmatch(value) for value in values)
 
     def _is_thread(self, field: int, cells: Array) -> bool:
         """The system hands out these numbers, so they differ at once. A game's workers do not."""
