@@ -114,7 +114,7 @@ def read_lines(source: Source) -> Lines:
         offsets, _ = _line_offsets(data := np.frombuffer(text, np.uint8))
     lines = _with_whole_cells(Lines(data, offsets))
     if len(data) > MAX_LINE_BYTES and (sizes := np.diff(lines.offsets)).max() > MAX_LINE_BYTES:
-        line, limit = lines.numbers(sizes.argmax()), MAX_LINE_BYTES >> 20
+        line, limit = lines.numbers(np.array(sizes.argmax())), MAX_LINE_BYTES >> 20
         raise InputError(f"{source.name} line {line} is over the limit of {limit} MiB for a row")
     return _without_blanks(lines)
 
@@ -145,18 +145,18 @@ def _line_offsets(data: Array) -> tuple[Array, bool]:
 
 def _with_whole_cells(lines: Lines) -> Lines:
     """Joins the lines of each quoted cell, in which blank lines and padding count."""
-    pieces, done, inner = [], 0, []
+    text, pieces, inner, done = lines.data.data, list[bytes | memoryview](), list[int](), 0
     for row in _with_open_quote(lines).tolist():
         start = int(lines.offsets[row])
-        if start >= done and (found := _ROW.match(lines.data.data, start)):
-            *texts, last = _LINE_END.split(found[0])
-            if texts:
-                pieces += [lines.data[done:start].data, LINE_BREAK.encode().join([*texts, last])]
-                inner += range(row + 1, row + len(texts) + 1)
+        if start >= done and (found := _ROW.match(text, start)):
+            joined, breaks = _LINE_END.subn(LINE_BREAK.encode(), found[0])
+            if breaks:
+                pieces += [text[done:start], joined]
+                inner += range(row + 1, row + 1 + breaks)
                 done = found.end()
     if not inner:
         return lines
-    data = np.frombuffer(b"".join([*pieces, lines.data[done:].data]), np.uint8)
+    data = np.frombuffer(b"".join([*pieces, text[done:]]), np.uint8)
     return Lines(data, _line_offsets(data)[0], np.delete(np.arange(len(lines)), inner) + 1)
 
 
