@@ -121,6 +121,13 @@ def test_a_line_that_is_no_call_is_compared_as_it_is(tmp_path):
     assert (onset["line_a"], onset["a"], onset["b"]) == (3, "1", "2")
 
 
+def test_traces_that_are_cut_off_alike_are_not_ok(tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text(f"{json.dumps(call())}\n{json.dumps(call())[:40]}")
+    c = dl.compare(tmp_path / "a", tmp_path / "b")
+    assert c.result == "INCOMPLETE" and "b has 1 line with no valid call, from line 2" in repr(c)
+
+
 def test_a_golden_log_and_its_answers_are_a_replay(tmp_path):
     (tmp_path / "golden").write_text(json.dumps(call(ret=value("u8", 1))))
     (tmp_path / "impl").write_text(json.dumps({"call_id": 0, "ret": value("u8", 2), "side": {}}))

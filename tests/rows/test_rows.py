@@ -272,28 +272,46 @@ def test_a_stray_quote_joins_no_lines(compare):
     assert compare(a, a.replace('",3', '",9')).onset["line_a"] == 4
 
 
+@pytest.mark.parametrize("hours", ["", "00:"])
 @pytest.mark.parametrize(
     "line",
     [
         "[{wall}] tick {tick} lap {lap}",
         "{wall} tick {tick} | {lap}",
-        "{wall} tick {tick}\n lap {lap}",
+        "[{wall}] [{lap}] tick {tick}",
+        "{wall} {lap} tick {tick}",
+        "[{lap}] [{wall}] tick {tick}",
+        "INFO 2030-01-02 {wall} tick {tick}\n lap {lap}",
+        "{wall} tick {tick}\nlap 3: {lap}",
+        "{wall} tick {tick}\n3 {lap}",
+        "tick {tick} sent at {wall} finished at {lap}",
+        "tick {tick} at {wall} at {lap}",
     ],
 )
-def test_ignoring_the_timestamp_hides_no_other_time(compare, line):
-    a, b = (
-        "".join(
-            line.format(
-                wall=f"{hour}:15:{t:02}.241", tick=t, lap=f"00:{t:02}.{300 + late * (t == 20)}"
-            )
-            + "\n"
-            for t in range(30)
+def test_advice_to_ignore_the_clock_hides_no_other_time(compare, line, hours):
+    def log(hour, late):
+        laps = (f"{hours}00:{t:02}.{300 + late * (t == 20)}" for t in range(30))
+        return "".join(
+            line.format(wall=f"{hour}:15:{t:02}.241", tick=t, lap=lap) + "\n"
+            for t, lap in enumerate(laps)
         )
-        for hour, late in ((20, 0), (21, 1))
-    )
-    found = compare(a, b).to_dict()
-    assert [aside["flags"] for aside in found["set_aside"]] == [["--ignore", "timestamp"]]
-    assert found["onset"]["tick"] == compare(a, b, ignore="timestamp").onset["tick"] == 20
+
+    found = compare(log(20, 0), log(21, 1)).to_dict()
+    ((_, clock),) = (aside["flags"] for aside in found["set_aside"])
+    assert compare(log(20, 0), log(21, 0), ignore=clock).ok
+    assert found["onset"]["tick"] == 20
+    assert compare(log(20, 0), log(21, 1), ignore=clock).onset["tick"] == 20
+
+
+def test_a_stopwatch_that_starts_its_line_is_not_the_timestamp(compare):
+    a, b = (f"[2{n}:15:00.000] frame 1\n01:15.30{n} lap done\n" for n in range(2))
+    assert compare(a, b, ignore="timestamp").result == "DIVERGED"
+
+
+def test_skip_takes_only_its_own_line_of_a_quoted_cell(compare):
+    a = 'tick,note,hp\n0,"a\nDEBUG x\nb",1\n1,b,2\n'
+    assert compare(a, a.replace("DEBUG x", "DEBUG y"), skip="^DEBUG").ok
+    assert not compare(a, a.replace('",1', '",5'), skip="DEBUG").ok
 
 
 def test_a_pointer_that_is_null_on_one_side_is_not_advised_away(compare):

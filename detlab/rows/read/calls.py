@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from detlab.core.arrays import Array, Pool, contents, grouped, numbers
 from detlab.core.errors import InputError
 from detlab.core.source import Source
+from detlab.core.text import count
 from detlab.io.heap import fewer_collections
 from detlab.io.workers import Workers
 from detlab.judge.tolerance import Overrides
@@ -46,16 +47,16 @@ class CallReader:
     def __init__(self, sources: Sequence[Source], logs: Sequence[Lines], given: Overrides) -> None:
         metas = list(map(_first_meta, sources, logs))
         self._stated = [given.over(meta.policies) for meta in metas]
-        self.endings = [
+        self.warnings = [
             f"The run of {source.name} {meta.raw['ended']}."
             for source, meta in zip(sources, metas, strict=True)
             if isinstance(meta.raw.get("ended"), str)
         ]
         self._firsts: Firsts = {}
         self.failed_calls = 0
-        """Those whose hook reported an error, and so recorded less than it should."""
+        """Those whose hook reported an error, or whose line is damaged."""
         with Workers(from_bytes=_POOL_FROM_BYTES) as workers:
-            threads = [self._threads(lines, workers) for lines in logs]
+            threads = [self._threads(*own, workers) for own in zip(sources, logs, strict=True)]
         self.has_threads = max(map(len, threads)) > 1
         self.logs = [
             Lines.concat([Lines.of([]), *map(self._numbered, own, range(1, len(own) + 1))])
@@ -71,7 +72,7 @@ class CallReader:
             p for p, kind in types if kind == "f32" and _INDEX.sub("", p) not in others
         )
 
-    def _threads(self, lines: Lines, workers: Workers) -> list[Thread]:
+    def _threads(self, source: Source, lines: Lines, workers: Workers) -> list[Thread]:
         size, pool = lines.rows_in(CHUNK_BYTES), Pool[int | None]({None: 0})
         parts = [lines.part(start, start + size) for start in range(0, len(lines), size)]
         tasks = ((part.data.tobytes(), self._stated, self._firsts) for part in parts)
@@ -88,6 +89,12 @@ class CallReader:
             codes.append(pool.codes(found.threads))
         rows, thread = Lines.concat(spelled), np.concatenate(codes)
         is_call = thread > 0
+        if len(damaged := rows.numbers(np.flatnonzero(~is_call))):
+            self.failed_calls += len(damaged)
+            self.warnings.append(
+                f"{source.name} has {count(len(damaged), 'line')} with no valid call, from line "
+                f"{damaged[0]} on. Such a line is compared as it stands."
+            )
         # A line that is no call goes with the call above it, or else with the first thread.
         above = np.maximum.accumulate(np.arange(len(thread)) * is_call)
         members = grouped(np.maximum(thread[above], 1)).values()

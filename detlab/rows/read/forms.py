@@ -4,7 +4,7 @@ import json
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count
@@ -29,8 +29,9 @@ _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _STAMP = re.compile(
     "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +)?"
     f"(?:{_MONTH} +\0,? +(?:\0 +)?|\0 {_MONTH} \0 +|\0/\0/\0,? +)?"
-    "\1(?: +\1)?(?:[,:]\0)?(?: [AP]M\\b)?"
+    "(?:\n +\1|[\n\1])(?:[,:]\0)?(?: [AP]M\\b)?"
 )
+_LEVEL = re.compile("trace|debug|info|notice|warn|warning|error|critical|fatal", re.IGNORECASE)
 _UNITS = frozenset(["ms", "us", "ns", "s", "sec", "secs", "seconds", "msec", "fps"])
 _LINKS = frozenset(["of", "is", "was", "in", "at"])
 """In `checksum is 7` the label is the word before, and in `CRC of frame 3 is 7` the first."""
@@ -147,18 +148,19 @@ def _leaves(value: Any, path: Path, plain: bool = False) -> Iterator[tuple[Path,
 
 def text_form(skeleton: str, fields: Fields, layout: Layout) -> Form:
     """Padding between words is left out, but not inside quotes."""
-    skeleton = skeleton.rstrip(" \t\r\n")
-    body = skeleton.lstrip(" \t")
-    quoted, stamped = _covered(_QUOTED, body), _covered(_STAMP, body)
+    skeleton = skeleton.removesuffix("\n").rstrip(" \t\r")
+    stamps = _covering(_STAMP, body := skeleton.lstrip(" \t"))
+    body = body.replace("\n", "\1")
+    quoted: Container[int] = _covering(_QUOTED, body)
     if body.count('"') % 2:
-        quoted = set(range(len(body)))  # the quoted text goes on above or below this line
+        quoted = range(len(body))  # the quoted text goes on above or below this line
     found = [
         match
         for match in _TOKEN.finditer(body)
         if match[0].strip(" \t\r\f\v") or match.start() in quoted
     ]
     words = [match[0] for match in found]
-    labels = _labels(words, [match.start() in stamped for match in found])
+    labels = _labels(words, [stamps.get(match.start()) for match in found])
     if set(words) <= set("\0,;|"):
         for heading in (iter(own) for own in layout.headings if len(own) == words.count("\0")):
             labels = [next(heading) if word == "\0" else PUNCTUATION for word in words]
@@ -185,22 +187,28 @@ def text_form(skeleton: str, fields: Fields, layout: Layout) -> Form:
 
 
 def is_stamp(name: str) -> bool:
-    """Whether a text log's field is the date and time of day that `_labels` has named."""
+    """Whether a text log's field is a date or a time."""
     return name.endswith(TIMESTAMP)
 
 
-def _covered(regex: re.Pattern[str], text: str) -> set[int]:
-    return {place for match in regex.finditer(text) for place in range(*match.span())}
+def _stamp_name(stamp: str, label: str, position: int, taken: Sequence[str]) -> str:
+    """Only the log's own time is `timestamp`, so that ignoring it hides no other, as of a lap."""
+    own = f"{storable(label)} " if label else "" if "\1" in stamp else "short "
+    return f"word{position} {TIMESTAMP}" if own + TIMESTAMP in taken else own + TIMESTAMP
 
 
-def _labels(words: Sequence[str], stamped: Sequence[bool]) -> list[str]:
+def _covering(regex: re.Pattern[str], text: str) -> dict[int, re.Match[str]]:
+    return {place: match for match in regex.finditer(text) for place in range(*match.span())}
+
+
+def _labels(words: Sequence[str], stamps: Sequence[re.Match[str] | None]) -> list[str]:
     """A value is named by the fixed word before it, and a fixed word by a label right before it."""
     names: list[str] = []
     label, values, position = "", 0, 0
-    stamp, stamp_position = "", -1
+    last_stamp, stamp_name = None, ""
     bare = [*(word for word in words if word not in "\"'" and word.strip()), "", ""]
     at = -1
-    for word, in_stamp in zip(words, stamped, strict=True):
+    for word, stamp in zip(words, stamps, strict=True):
         if word in "\"'" or not word.strip():
             names.append(PUNCTUATION)
             continue
@@ -211,14 +219,12 @@ def _labels(words: Sequence[str], stamped: Sequence[bool]) -> list[str]:
             names.append(PUNCTUATION)
             continue
         position += 1
-        if in_stamp:
-            # Ignoring the log's own time must not hide another, such as that of a lap.
-            if assigned or (bare[at - 1].isalpha() and bare[at - 1].islower()):
-                stamp = f"{label if assigned else bare[at - 1]} {TIMESTAMP}"
-            elif position != stamp_position + 1 or not stamp:
-                stamp = f"word{position} {TIMESTAMP}" if TIMESTAMP in names else TIMESTAMP
-            names.append(label if assigned else stamp)
-            label, stamp_position = "", position
+        if stamp:
+            if stamp is not last_stamp:
+                owner = "" if _LEVEL.fullmatch(label) else label or f"word{position}" * (values > 0)
+                last_stamp, stamp_name = stamp, _stamp_name(stamp[0], owner, position, names)
+            names.append(label if assigned else stamp_name)
+            label = ""
         elif is_value:
             after, then = bare[at + 1], bare[at + 2]
             # As in `8 entries` or `took 3 ms`.

@@ -186,18 +186,22 @@ def _without_blanks(lines: Lines) -> Lines:
 
 def filtered(lines: Lines, pattern: re.Pattern[str], *, whole: bool) -> tuple[Lines, int]:
     """Without the text that `pattern` finds, or the `whole` line; and how many lines had some."""
+
+    def cut(texts: list[str]) -> list[str]:
+        if not whole:
+            return list(map(pattern.sub, repeat(""), texts))
+        found = map(pattern.search, texts)
+        return ["" if hit else own for own, hit in zip(texts, found, strict=True)]
+
     parts, hits = [Lines.of([])], 0
     for start in range(0, len(lines), _BATCH_ROWS):
         part = lines.part(start, start + _BATCH_ROWS)
         text = part.data.tobytes().decode("utf-8", "surrogateescape")
         texts = text.replace("\r\n", "\n").split("\n")[:-1]
-        if whole:
-            kept = [
-                "" if hit else own
-                for own, hit in zip(texts, map(pattern.search, texts), strict=True)
-            ]
-        else:
-            kept = list(map(pattern.sub, repeat(""), texts))
+        kept = cut(texts)
+        if LINE_BREAK in text:  # each line of a quoted cell is taken by itself
+            for row in (row for row, own in enumerate(texts) if LINE_BREAK in own):
+                kept[row] = LINE_BREAK.join(cut(texts[row].split(LINE_BREAK)))
         # The row that stands for a file is no line of the user's.
         for row in np.flatnonzero(part.numbers(np.arange(len(part))) == 0).tolist():
             kept[row] = texts[row]

@@ -149,7 +149,7 @@ def _spell_calls(inputs: Sequence[_Input], options: Options, found: Inputs) -> N
     reader = CallReader([own.source for own in inputs], logs, options.overrides)
     for own, lines in zip(inputs, reader.logs, strict=True):
         own.origin, own.lines, own.singles = "trace", lines, reader.singles
-    found.warnings += reader.endings
+    found.warnings += reader.warnings
     found.in_order, found.failed_calls = not reader.has_threads, reader.failed_calls
 
 

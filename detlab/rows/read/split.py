@@ -11,10 +11,10 @@ from detlab.core.arrays import Array, contents, stretches, strings
 from detlab.rows.columns import values_of
 from detlab.rows.read.lines import Lines
 
-VALUE, CLOCK = 0, 1
-"""The bytes that stand for a value in a line's skeleton."""
+VALUE, TIME_OF_DAY, OTHER_TIME = b"\0\1\n"
+"""The bytes that stand for a value in a line's skeleton. The last is a date or a stopwatch."""
 
-_WORD, _DIGIT, _HEX, _LETTER, _SIGN, _TIME = 1, 2, 4, 8, 16, 32
+_WORD, _DIGIT, _HEX, _LETTER, _SIGN, _TIME, _HOURS = 1, 2, 4, 8, 16, 32, 64
 _NAME_LETTERS = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _BYTES_A_CELL = 8
 _NEWLINE, _SPACE, _QUOTE, _COLON = b'\n ":'
@@ -34,6 +34,10 @@ def _byte_classes() -> bytes:
 
 
 _CLASSES = _byte_classes()
+_MARK_OF_CLASS = np.array(
+    [TIME_OF_DAY if c & _HOURS else OTHER_TIME if c & _TIME else VALUE for c in range(256)],
+    np.uint8,
+)
 _IS_FREE = bytes(code not in b"\"'= \t\r\n" for code in range(256))
 _IS_BARE = bytes(code not in b'{}[],:" \t\r\n' for code in range(256))
 
@@ -70,6 +74,7 @@ def _join_times(data: Array, classes: Array) -> None:
     twice &= (own == _COLON) | (year & _DIGIT != 0)
     found = np.append(places[twice | (own == _COLON) & (after == ord("."))], places[twice] + 3)
     classes[found] = _WORD | _TIME
+    classes[places[twice & (own == _COLON)]] |= _HOURS
 
 
 def split_words(lines: Lines, vocabulary: Sequence[str] | None) -> Spans:
@@ -95,7 +100,7 @@ def split_words(lines: Lines, vocabulary: Sequence[str] | None) -> Spans:
     stops -= data[stops - 1] == ord(".")
     if len(glued := np.flatnonzero(is_name & (has & _LETTER != 0))):
         starts[glued] = stops[glued] - _number_after_label(data, starts[glued], stops[glued])
-    return Spans(starts, stops, np.where(has & _TIME, CLOCK, VALUE))
+    return Spans(starts, stops, _MARK_OF_CLASS[has])
 
 
 def _split_free_text(lines: Lines, vocabulary: Sequence[str]) -> Spans:

@@ -139,7 +139,9 @@ class Noise:
         if _SIMULATED.search(words) or (clock and clock.field == name):
             return False
         is_time = self._all_match(cells, _TIME)
-        if is_time and (name == TIMESTAMP or self.evidence.a.layout.style != "text"):
+        is_column = self.evidence.a.layout.style != "text"
+        # Two runs may well agree on the seconds since their start for a while.
+        if is_time and (is_column or (name == TIMESTAMP and self._all_match(cells, "[^.]*"))):
             return True
         # A clock differs before it has agreed for long, and state does not.
         if (

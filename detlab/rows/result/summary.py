@@ -211,7 +211,8 @@ def _spread_tables(verdict: Verdict, most: int) -> Iterator[Section]:
     hidden = ["tolerated", "max_ulps", "line_b", "file_b"]
     hidden += ["line_a", "file_a"] * bool(verdict.extent.evidence.clock)
     fields = fields.select([name for name in fields.column_names if name not in hidden])
-    yield _section("Fields, in the order in which they first differ", fields, most, ".fields")
+    if len(fields):
+        yield _section("Fields, in the order in which they first differ", fields, most, ".fields")
     if len(entities := tables.entities_table(verdict)) > 1:
         quiet = [name for name in tables.CHANGES[1:] if not pc.sum(entities[name]).as_py()]
         entities = entities.select([n for n in entities.column_names if n not in hidden + quiet])
@@ -230,7 +231,7 @@ def _not_checked(verdict: Verdict) -> Iterator[str]:
         yield "the order of rows" + " within a tick" * bool(evidence.clock and not evidence.key)
     yield from evidence.inputs.left_out
     if failed := evidence.inputs.failed_calls:
-        yield f"what the hooks failed to record in {count(failed, 'call')} with an 'err'"
+        yield f"what was not recorded in {count(failed, 'call')} with an 'err' or a damaged line"
     if evidence.are_calls:
         yield "ts, call_id, mode, the numbers of threads, and pointers unless their policy is exact"
     for start, stretch in zip(extent.starts.tolist(), extent.stretches, strict=False):
