@@ -5,7 +5,7 @@ import json
 import re
 from itertools import islice, pairwise
 
-from detlab.core.kind import Kind, Option, Peek
+from detlab.core.kind import IGNORE, TOLERANCE, Kind, Option, Peek
 
 FIELDS = ("sequence", "tick", "kind", "machine", "actor", "data")
 """Of an event, in the order that the chain hash uses."""
@@ -59,7 +59,7 @@ EVENTS = Kind(
     compare="detlab:compare_events",
     help="Align two event logs by content.",
     options=[
-        Option("--ignore", "FIELD", "Leave out a field, such as tick or data.pid.", multiple=True),
+        IGNORE,
         Option("--chain", "SHA256", "The pinned chain hash that both logs must have."),
     ],
     detect=_is_event_log,
@@ -72,11 +72,9 @@ SNAPSHOTS = Kind(
     compare="detlab:compare_snapshots",
     help="Compare two JSON snapshots.",
     options=[
-        Option("--ignore", "PATH", "Leave out a path, such as units[*].id.", multiple=True),
+        IGNORE,
         Option("--unordered", "PATH", "An array whose order does not count.", multiple=True),
-        Option("--tolerance", "JSON|FILE", 'Policies: {"*": {...}, "a.path": {...}}.', file=True),
-        Option("--ftol", "NUMBER", "The tolerance of every float.", float),
-        Option("--ftol-kind", "abs|rel|ulp|numeric", "What --ftol measures."),
+        *TOLERANCE,
     ],
     detect=_is_document,
     plot="detlab.views.plots.checkpoints:draw_snapshots",

@@ -50,6 +50,19 @@ def keywords_of(options: Sequence[Option], flags: Mapping[str, Any]) -> Keywords
     return {o.keyword: o.value(flags[o.keyword]) for o in options if o.keyword in flags}
 
 
+IGNORE = Option(
+    "--ignore", "FIELD", "Leave out a field, or a path such as units[*].id.", multiple=True
+)
+TOLERANCE = (
+    Option(
+        "--tolerance",
+        "JSON|FILE",
+        'By hook, path or field: {"*": {...}, "name": {...}}.',
+        file=True,
+    ),
+    Option("--ftol", "NUMBER", "The tolerance of every float.", float),
+    Option("--ftol-kind", "abs|rel|ulp|numeric", "What --ftol measures."),
+)
 SCHEDULER = Option("--scheduler", "ADDRESS", "Read on a Dask cluster that shares this file system.")
 """The comparing function gets it as `executor`."""
 

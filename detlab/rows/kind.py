@@ -1,6 +1,6 @@
 """Rows, as the registry knows them."""
 
-from detlab.core.kind import Kind, Option
+from detlab.core.kind import IGNORE, TOLERANCE, Kind, Option
 
 ROWS = Kind(
     "rows",
@@ -9,15 +9,13 @@ ROWS = Kind(
     options=[
         Option("--tick", "FIELD", "The field that counts time, or 'none'.  [default: a guess]"),
         Option("--key", "FIELD", "Pair rows by tick and this field, in any order.", multiple=True),
-        Option("--ignore", "FIELD", "Leave out a field.", multiple=True),
+        IGNORE,
         Option("--skip", "REGEX", "Leave out the lines that match.", multiple=True),
         Option("--mask", "REGEX", "Leave out the text that matches.", multiple=True),
         Option("--from-tick", "TICK", "Leave out all that comes before this tick."),
         Option("--from-line", "A,B", "Leave out all that comes before these lines of A and B."),
         Option("--any-order", None, "Let the rows of a tick stand in any order."),
-        Option("--tolerance", "JSON|FILE", 'By field: {"*": {...}, "x": {...}}.', file=True),
-        Option("--ftol", "NUMBER", "The float tolerance of every field.", float),
-        Option("--ftol-kind", "abs|rel|ulp|numeric", "What --ftol measures."),
+        *TOLERANCE,
     ],
     fallback=True,
     plot="detlab.views.plots.rows:draw",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from detlab.core.errors import UsageError
-from detlab.core.kind import SCHEDULER, Call, Keywords, Kind, Option, Peek
+from detlab.core.kind import IGNORE, SCHEDULER, TOLERANCE, Call, Keywords, Kind, Option, Peek
 from detlab.layouts.options import HEADER_FLAGS
 from detlab.store.folder import is_export
 from detlab.traces.format.detect import trace_role
@@ -51,12 +51,8 @@ TRACE = Kind(
     inputs=None,
     options=[
         Option("--replay", None, "The two inputs are a golden log and an IMPL file.", selects=True),
-        Option(
-            "--tolerance", "JSON|FILE", 'Override policies: {"*": {...}, "Hook": {...}}.', file=True
-        ),
-        Option("--ftol", "NUMBER", "The float tolerance of every hook.", float),
-        Option("--ftol-kind", "abs|rel|ulp|numeric", "What --ftol measures."),
-        Option("--ignore", "PATH", "Leave out the values at or under a path.", multiple=True),
+        *TOLERANCE,
+        IGNORE,
         Option("--strict-coverage", None, "Fail on any undeclared write or unstated hook."),
         Option("--validate", None, "Pass a valid log in which nothing was compared."),
         Option("--baseline", "EXPORT", "Fail only on what this earlier export lacks.", file=True),
