@@ -107,8 +107,8 @@ class Forms:
         """`offsets` divide the text, at line ends, into the units that each have a form."""
         edges = _edges(data)
         starts, resumes = edges[1:-1:2], edges[::2]
-        self.first_slot = np.searchsorted(starts, offsets)
-        assert (resumes[self.first_slot] <= offsets).all()  # Arrow does not check its offsets
+        self.first_slot, in_gap = np.divmod(edges[:-1].searchsorted(offsets, "right"), 2)
+        assert in_gap.all()  # Arrow does not check its offsets
         every_other = np.arange(0, len(edges), 2, dtype=np.int32)
         starts -= _LEAD  # in `edges` too: a value takes the bytes before it, to be overwritten
         values = slices(data, edges[1:]).take(numbers(every_other[:-1]))

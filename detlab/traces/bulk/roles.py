@@ -1,5 +1,6 @@
 """Reads many slots at once, with the checks that the schema makes on their field."""
 
+from binascii import unhexlify
 from collections.abc import Sequence
 from functools import cache
 from itertools import repeat
@@ -9,12 +10,14 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from detlab.core.arrays import Array, contents, stretches
+from detlab.core.arrays import Array
 from detlab.traces.bulk.forms import Values
 from detlab.traces.format.schema import Ptr
 from detlab.traces.pairing.walk import NUMBER_CODES
 
-_QUOTE = ord('"')
+_QUOTE, _DIGITS = ord('"'), 16
+_LAST_DIGITS = np.uint8(255) * np.tri(_DIGITS + 1, _DIGITS, -1, np.uint8)[:, ::-1]
+"""Row `n` masks away all but the last `n`."""
 
 
 class Role(NamedTuple):
@@ -47,15 +50,19 @@ NUMBER_ROLES = {code: Role(kind, ("v",)) for kind, code in NUMBER_CODES.items()}
 
 
 def addresses(text: Array, starts: Array, stops: Array) -> Array:
-    """`Ptr.__post_init__` for many JSON strings. Arrow reads hex digits that follow a `0x`."""
-    if (stops - starts < 3).any() or ((text[starts] != _QUOTE) | (text[stops - 1] != _QUOTE)).any():
-        raise ValueError("a pointer is not a string of digits")
-    prefixed = (text[starts + 1] == ord("0")) & (text[starts + 2] | 0x20 == ord("x"))
-    spelled = stretches(text, starts - 1 + 2 * prefixed, stops - 1)
-    digits, ends = contents(spelled)
-    digits[ends[:-1]], digits[1:][ends[:-1]] = b"0x"
-    found: Array = np.from_dlpack(spelled.view("large_string").cast("uint64"))
-    return found
+    """`Ptr.__post_init__` for many JSON strings, each brought to the same number of digits."""
+    quote, zero, x = (text.take(starts + step, mode="clip") for step in range(3))
+    sizes = stops - starts - len('""') - len("0x") * ((zero == ord("0")) & (x | 0x20 == ord("x")))
+    is_string = (quote == _QUOTE) & (text.take(stops - 1) == _QUOTE)
+    if not (is_string & (sizes > 0) & (sizes <= _DIGITS)).all():
+        raise ValueError("a pointer is not a string of up to 16 digits")
+    padded = np.append(np.zeros(_DIGITS, np.uint8), text)
+    ending_at: Array = np.ndarray(len(text), f"V{_DIGITS}", padded.data, strides=1)
+    digits = ending_at[stops - 1].view(np.uint8)
+    digits ^= ord("0")  # so that what is masked away becomes a 0
+    digits &= _LAST_DIGITS.take(sizes, axis=0).ravel()
+    digits ^= ord("0")
+    return np.frombuffer(unhexlify(digits.data), ">u8").astype(np.uint64)
 
 
 @cache

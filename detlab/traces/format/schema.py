@@ -124,7 +124,7 @@ class WStr(Typed, tag="wstr"):
 
 
 class Ptr(Typed, tag="ptr"):
-    """`v` is hex text in the file and a number once read."""
+    """`v` is hex text in the file and a number once read. `bulk/roles.py` reads many at once."""
 
     v: str
     n: str | None = None
