@@ -110,18 +110,18 @@ class Forms:
         self.first_slot, in_gap = np.divmod(edges[:-1].searchsorted(offsets, "right"), 2)
         assert in_gap.all()  # Arrow does not check its offsets
         every_other = np.arange(0, len(edges), 2, dtype=np.int32)
-        starts -= _LEAD  # in `edges` too: a value takes the bytes before it, to be overwritten
-        values = slices(data, edges[1:]).take(numbers(every_other[:-1]))
-        text, ends = contents(values)
-        text[ends[:-1]], text[1:][ends[:-1]] = _COMMA, _NEWLINE
-        self.at = Values(values).take
-        starts += _LEAD + len(MARK)  # and a form takes one byte of each value
+        starts += len(MARK)  # in `edges` too: a form takes one byte of each value, to overwrite it
         text, ends = contents(slices(data, edges).take(numbers(every_other)))
         text[ends[1:-1] - 1] = ord(MARK)
         cut_before = resumes[self.first_slot] - ends[self.first_slot]
         encoded = slices(text, offsets - cut_before).dictionary_encode()
         self.texts: pa.Array = encoded.dictionary
         self.of_unit: Array = np.from_dlpack(encoded.indices)
+        starts -= len(MARK) + _LEAD  # and a value takes the bytes before it
+        values = slices(data, edges[1:]).take(numbers(every_other[:-1]))
+        text, ends = contents(values)
+        text[ends[:-1]], text[1:][ends[:-1]] = _COMMA, _NEWLINE
+        self.at = Values(values).take
 
     def example_of(self, form: int) -> bytes:
         """The values of its first unit."""
