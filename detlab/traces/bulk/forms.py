@@ -62,10 +62,10 @@ def _edges_in(block: Array, at: int) -> Array:
         starts += spaced
         first = after.take(starts)
     chosen &= (first | 0x20) != _OPEN  # nor a square bracket
-    starts += 1
-    chosen &= starts < stops
-    edges: Array = np.column_stack([starts, stops]).compress(chosen, axis=0).ravel()
-    edges += at + 3  # `here` is the view at 3
+    (kept,) = (chosen & (starts + 1 < stops)).nonzero()
+    edges = np.empty(2 * len(kept), np.int64)
+    np.add(starts.take(kept), at + 4, out=edges[::2])  # `after` is the view at 4, and `here` at 3
+    np.add(stops.take(kept), at + 3, out=edges[1::2])
     return edges
 
 
@@ -117,7 +117,8 @@ class Forms:
         encoded = slices(text, offsets - cut_before).dictionary_encode()
         self.texts: pa.Array = encoded.dictionary
         self.of_unit: Array = np.from_dlpack(encoded.indices)
-        starts -= len(MARK) + _LEAD  # and a value takes the bytes before it
+        # The values come last, to be still in the cache when they are read.
+        starts -= len(MARK) + _LEAD
         values = slices(data, edges[1:]).take(numbers(every_other[:-1]))
         text, ends = contents(values)
         text[ends[:-1]], text[1:][ends[:-1]] = _COMMA, _NEWLINE

@@ -17,6 +17,8 @@ from detlab.traces.pairing.ids import call_ids
 from detlab.traces.read import evidence
 from detlab.traces.read.log_text import FileText, KeptText, Stretch, extended, text_of, to_keep
 
+_FIRST_LINES = 2000
+
 
 @dataclass
 class Part:
@@ -33,7 +35,7 @@ def measure(chunk: Chunk | KeptText, keep: bool) -> Part:
     return Part(chunk if isinstance(chunk, FileRange) else kept, kept, np.diff(offsets))
 
 
-def _ids_in(chunk: KeptText | FileRange, lengths: Array) -> tuple[Array, Array]:
+def _ids_in(chunk: Chunk | KeptText, lengths: Array) -> tuple[Array, Array]:
     return call_ids(text_of(chunk), np.append(0, np.cumsum(lengths)))
 
 
@@ -48,16 +50,16 @@ class LineIndex:
             self._text = extended(self._text, part.text, source)
         self._whole: Any = None
 
-    @cached_property
     def first_ids(self) -> tuple[Array, Array]:
-        """As `ids`, of the first part."""
-        return _ids_in(self.parts[0].text, self.parts[0].lengths)
+        """As `ids`, of a few lines."""
+        lengths = self.parts[0].lengths[:_FIRST_LINES]
+        return _ids_in(text_of(self.parts[0].text)[: lengths.sum()], lengths)
 
     @cached_property
     def ids(self) -> tuple[Array, Array]:
         """The lines that show a `call_id`, and those ids. The lines are validated later."""
-        tasks = ((part.text, part.lengths) for part in self.parts[1:])
-        lines, ids = zip(self.first_ids, *self._workers.map(_ids_in, tasks), strict=True)
+        tasks = ((part.text, part.lengths) for part in self.parts)
+        lines, ids = zip(*self._workers.map(_ids_in, tasks), strict=True)
         return np.concatenate(list(map(np.add, lines, self.first_lines))), np.concatenate(ids)
 
     def text(self, lines: Array) -> bytes | Stretch | FileRange:
@@ -91,7 +93,7 @@ def partners_by_id(calls: LineIndex, answers: LineIndex) -> list[Array]:
 def partners_by_order(calls: LineIndex, answers: LineIndex) -> list[Array]:
     """A guess at `partners_by_id` that reads only the first ids. Empty if those refute it."""
     shift = len(calls.lengths) - len(answers.lengths)  # one of them may have no meta line
-    (call_lines, golden_ids), (answer_lines, answer_ids) = calls.first_ids, answers.first_ids
+    (call_lines, golden_ids), (answer_lines, answer_ids) = calls.first_ids(), answers.first_ids()
     both = slice(min(len(golden_ids), len(answer_ids)))
     agree = (golden_ids[both] == answer_ids[both]) & (
         call_lines[both] - shift == answer_lines[both]
