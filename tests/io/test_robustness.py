@@ -246,6 +246,20 @@ def test_a_verdict_needs_neither_pandas_nor_matplotlib():
         assert run.stdout.endswith("set()\n")
 
 
+def test_a_golden_log_that_is_rewritten_during_a_replay_is_an_error(tmp_path):
+    golden = write(tmp_path / "golden.jsonl", *(call(n, i32(n), mode="trace") for n in range(40)))
+    impl = write(tmp_path / "impl.jsonl", *(call(n, i32(n), mode="replace") for n in range(40)))
+
+    class Rewriting(ThreadPoolExecutor):
+        def submit(self, work, *task):
+            if work.__name__ == "scan":
+                golden.write_bytes(golden.read_bytes().replace(b",", b"\n", 1))
+            return super().submit(work, *task)
+
+    with Rewriting(1) as executor, pytest.raises(dl.InputError, match="written again"):
+        dl.replay(golden, impl, executor=executor)
+
+
 def test_any_executor_gives_the_same_tables(demo_hashes, monkeypatch):
     local = dl.compare_trace(dl.demo_data())
     monkeypatch.setattr(evidence, "CHUNK_BYTES", 9000)

@@ -26,6 +26,7 @@ _MARKS = ("\0", "\1")
 _TOKEN = re.compile(r"[\0\1]|(?:[\w.+\-\x80-\U0010ffff]|::)+|\s+|.", re.ASCII | re.DOTALL)
 _QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|(?<![\w\0])'[^']*'""")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+# As `split.py` marks them, \1 is a time of day, and \n a date or a stopwatch.
 _STAMP = re.compile(
     "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +)?"
     f"(?:{_MONTH} +\0,? +(?:\0 +)?|\0 {_MONTH} \0 +|\0/\0/\0,? +)?"
@@ -193,8 +194,9 @@ def is_stamp(name: str) -> bool:
 
 def _stamp_name(stamp: str, label: str, position: int, taken: Sequence[str]) -> str:
     """Only the log's own time is `timestamp`, so that ignoring it hides no other, as of a lap."""
-    own = f"{storable(label)} " if label else "" if "\1" in stamp else "short "
-    return f"word{position} {TIMESTAMP}" if own + TIMESTAMP in taken else own + TIMESTAMP
+    unlabelled = TIMESTAMP if "\1" in stamp else f"short {TIMESTAMP}"
+    name = f"{storable(label)} {TIMESTAMP}" if label else unlabelled
+    return f"word{position} {TIMESTAMP}" if name in taken else name
 
 
 def _covering(regex: re.Pattern[str], text: str) -> dict[int, re.Match[str]]:

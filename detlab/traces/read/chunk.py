@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from detlab.core.arrays import Array, contents, numbers, slices, stretches
+from detlab.core.errors import InputError
 from detlab.io.files import Chunk, FileRange
 from detlab.judge.pairing import ALONE
 from detlab.judge.tolerance import Policies
@@ -52,6 +53,8 @@ def scan(
 ) -> Scan:
     """With `partners`, which gives each line its line of `answers` or `ALONE`, those play ours."""
     calls, answered = _Lines(text_of(chunk)), _Lines(text_of(answers))
+    if partners is not None and len(partners) != len(calls.done):
+        raise InputError("the golden log was written again while it was being read")
     bulk = None
     if worth_trying(len(calls.done), len(calls.text) + len(answered.text)):
         if partners is None:
@@ -123,11 +126,9 @@ def _replay_in_bulk(
     if not len(lines := np.flatnonzero(answered)):
         return None
     own = slices(answers.text, answers.offsets).take(numbers(partners, answered))
-    nothing = slices(b"", np.zeros(2))[0]
+    both, separator = (slices(calls.text, calls.offsets), own), slices(b"", np.zeros(2))[0]
     # A call with no answer gives a null, which has no text.
-    text, ends = contents(
-        pc.binary_join_element_wise(slices(calls.text, calls.offsets), own, nothing)
-    )
+    text, ends = contents(pc.binary_join_element_wise(*both, separator))
     if facts := scan_in_bulk(text, np.append(ends[lines], len(text)), policies, 0):
         facts.calls.line = lines[facts.calls.line]
         facts.calls.answer_offset = partners[facts.calls.line]
