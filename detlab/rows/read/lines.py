@@ -29,7 +29,7 @@ _CONTROL = re.compile(rb"[\0-\6\x0e-\x19]")
 _CELL = rb"""(?: *+"(?:[^"]++|"")*+" *+(?=[,;\t|\r\n])|[^,;\t|\n]*+)"""
 _ROW = re.compile(rb"(?!#)%s(?:[,;\t|]%s)*+" % (_CELL, _CELL))
 _LINE_END = re.compile(rb"\r?\n")
-LINE_BREAK = "\N{SYMBOL FOR LINE FEED}"
+LINE_BREAK = "\N{DOWNWARDS ARROW WITH CORNER LEFTWARDS}"
 """Stands for a line end inside a quoted cell."""
 _NEWLINE, _ESCAPE, _SPACE = 10, 27, 32
 # The bytes that a form puts in place of values are spelled as Unicode's pictures of them.
