@@ -128,6 +128,15 @@ def test_traces_that_are_cut_off_alike_are_not_ok(tmp_path):
     assert c.result == "INCOMPLETE" and "b has 1 line with no valid call, from line 2" in repr(c)
 
 
+@pytest.mark.parametrize("last", ["", "garbage", '{"ts":1,"hook":"Ra', '{"call_id":1,"ret":7}'])
+def test_ignoring_errors_excuses_no_damaged_line(tmp_path, last):
+    calls = call(err="cannot read"), call(ret=value("struct", {"x": value("u8", 1)}))
+    for name in "ab":
+        (tmp_path / name).write_text("\n".join([*map(json.dumps, calls), last]))
+    c = dl.compare_rows(tmp_path / "a", tmp_path / "b", ignore="err")
+    assert c.result == ("INCOMPLETE" if last else "OK")
+
+
 def test_a_golden_log_and_its_answers_are_a_replay(tmp_path):
     (tmp_path / "golden").write_text(json.dumps(call(ret=value("u8", 1))))
     (tmp_path / "impl").write_text(json.dumps({"call_id": 0, "ret": value("u8", 2), "side": {}}))

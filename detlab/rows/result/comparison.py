@@ -119,7 +119,21 @@ class RowComparison(Comparison):
             return "NOTHING_COMPARED"
         if self.first.diverged:
             return "DIVERGED"
-        return "INCOMPLETE" if self.evidence.inputs.failed_calls and "err" not in ignored else "OK"
+        failed = self.evidence.inputs.failed_calls
+        return (
+            "INCOMPLETE" if failed and ("err" not in ignored or self._has_damaged_lines) else "OK"
+        )
+
+    @cached_property
+    def _has_damaged_lines(self) -> bool:
+        """The row of a call has no `call_id`, and a `ret` or some part of one."""
+        for run in self.evidence.inputs.runs:
+            for rows in run.batches(np.arange(len(run))):
+                for form in run.words(rows).forms:
+                    roots = {run.fields.paths[token.field][0] for token in form.tokens}
+                    if form.style != "json" or "call_id" in roots or "ret" not in roots:
+                        return True
+        return False
 
     @property
     def onset(self) -> dict[str, Any] | None:
