@@ -53,6 +53,7 @@ def keywords_of(options: Sequence[Option], flags: Mapping[str, Any]) -> Keywords
 IGNORE = Option(
     "--ignore", "FIELD", "Leave out a field, or a path such as units[*].id.", multiple=True
 )
+SKIP = Option("--skip", "REGEX", "Leave out the lines that match.", multiple=True)
 TOLERANCE = (
     Option(
         "--tolerance",

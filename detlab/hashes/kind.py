@@ -1,6 +1,6 @@
 """Hash streams, as the registry knows them."""
 
-from detlab.core.kind import SCHEDULER, Kind, Option
+from detlab.core.kind import SCHEDULER, SKIP, Kind, Option
 
 READING = [
     Option(
@@ -12,7 +12,7 @@ READING = [
     Option("--tick-base", "10|16", "The base of the tick numbers.  [default: 10]", int),
     Option("--repeats", "last", "Keep the last value of a repeated tick, as after a rollback."),
     Option("--channels", "A,B", "Compare only these columns."),
-    Option("--skip", "REGEX", "Leave out the lines that match.", multiple=True),
+    SKIP,
     Option("--allow-gaps", None, "Let runs with holes pass."),
     Option("--every-tick", None, "Count any tick that one run lacks as a difference."),
 ]

@@ -1,6 +1,6 @@
 """Rows, as the registry knows them."""
 
-from detlab.core.kind import IGNORE, TOLERANCE, Kind, Option
+from detlab.core.kind import IGNORE, SKIP, TOLERANCE, Kind, Option
 
 ROWS = Kind(
     "rows",
@@ -10,7 +10,7 @@ ROWS = Kind(
         Option("--tick", "FIELD", "The field that counts time, or 'none'.  [default: a guess]"),
         Option("--key", "FIELD", "Pair rows by tick and this field, in any order.", multiple=True),
         IGNORE,
-        Option("--skip", "REGEX", "Leave out the lines that match.", multiple=True),
+        SKIP,
         Option("--mask", "REGEX", "Leave out the text that matches.", multiple=True),
         Option("--from-tick", "TICK", "Leave out all that comes before this tick."),
         Option("--from-line", "A,B", "Leave out all that comes before these lines of A and B."),

@@ -149,16 +149,12 @@ def _distinct(codes: Array) -> tuple[Array, Array]:
 
 def _without_respelled(found: Unequal, json_a: Array, json_b: Array) -> Unequal:
     """A JSON string may spell a letter as an escape, and a table's cell has no quotes or `null`."""
-    a, b = found.a, found.b
-    if (json_a != json_b).any():
-        a, b = (
-            _as_cell(own, flags & (json_a != json_b)) for own, flags in ((a, json_a), (b, json_b))
-        )
-    same = values_of(pc.equal(a, b)) & values_of(a.is_valid()) & values_of(b.is_valid())
-    if (json_a != json_b).any():
-        same |= _same_flags(found.a, b, json_a & ~json_b) | _same_flags(
-            found.b, a, json_b & ~json_a
-        )
+    a, b, unlike = found.a, found.b, json_a != json_b
+    same = np.zeros(len(unlike), bool)
+    if unlike.any():
+        a, b = _as_cell(a, json_a & unlike), _as_cell(b, json_b & unlike)
+        same = _same_flags(found.a, b, json_a & unlike) | _same_flags(found.b, a, json_b & unlike)
+    same |= values_of(pc.equal(a, b)) & values_of(a.is_valid()) & values_of(b.is_valid())
     escaped = found.in_table & (matching(a, r"(?s).*\\.*") | matching(b, r"(?s).*\\.*"))
     for cell in np.flatnonzero(escaped & ~same).tolist():
         with suppress(ValueError, TypeError, AttributeError):

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -63,7 +64,7 @@ class CallReader:
             for own in _in_like_order(threads)
         ]
 
-    @property
+    @cached_property
     def singles(self) -> frozenset[str]:
         """The fields that hold no number but an `f32`. Hooks share fields, such as `ret`."""
         types = {(str(at), kind) for (_, at), kind in self._firsts.items() if type(at) is not int}
@@ -120,14 +121,14 @@ def _in_like_order(logs: list[list[Thread]]) -> list[list[Thread]]:
     """B's threads in the order of A's, told by all their calls, by the first, or by its hook."""
     if len(logs) < 2 or max(map(len, logs)) < 2:
         return logs
-    (a, b), partners = logs, dict[int, int]()
+    (a, b), partners = logs, dict[int, Thread]()
+    spare = dict(enumerate(b))
     for likeness in _LIKENESSES:
         waiting = defaultdict(list)
-        for spare in sorted(set(range(len(b))) - set(partners.values()), reverse=True):
-            waiting[likeness(b[spare][0])].append(spare)
+        for position, (rows, _) in reversed(spare.items()):
+            waiting[likeness(rows)].append(position)
         for own, (rows, _) in enumerate(a):
             if own not in partners and (alike := waiting.get(likeness(rows))):
-                partners[own] = alike.pop()
+                partners[own] = spare.pop(alike.pop())
     nothing = Lines.of([]), np.zeros(0, bool)
-    matched = [b[partners[own]] if own in partners else nothing for own in range(len(a))]
-    return [a, matched + [b[own] for own in sorted(set(range(len(b))) - set(partners.values()))]]
+    return [a, [*(partners.get(own, nothing) for own in range(len(a))), *spare.values()]]
